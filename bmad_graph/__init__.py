@@ -1,0 +1,1 @@
+"""Run BMAD planning workflows as resumable LangGraph state machines."""

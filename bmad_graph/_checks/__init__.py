@@ -1,0 +1,1 @@
+"""Checks on documents that need no model."""

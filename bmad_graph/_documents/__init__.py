@@ -1,0 +1,1 @@
+"""Planning documents: sections, templates, progress and publishing."""

@@ -1,0 +1,1 @@
+"""The graphs: state, wiring, the planner and discovery."""

@@ -1,0 +1,30 @@
+"""The errors that the library raises. The command line translates each of them once."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class BmadError(Exception):
+    """`code` is stable and meant for programs; `message` names the cause and the next step."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class InputError(BmadError):
+    """Bad usage or input. Nothing was started or changed."""
+
+
+class RunError(BmadError):
+    """A run cannot go on for now. It is saved and can be resumed."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence offering the known names nearest to `name`, with a leading space, or nothing."""
+    near = get_close_matches(name, sorted(set(known)), n=3)
+    return f" Did you mean {' or '.join(near)}?" if near else ""

@@ -1,0 +1,1 @@
+"""Choosing a chat model and calling it."""

@@ -1,0 +1,1 @@
+"""A BMAD install: its layout, config, manifests and agents."""

@@ -1,0 +1,1 @@
+"""Starting, resuming and inspecting runs: the Python API."""

@@ -1,0 +1,1 @@
+"""A run's contents, events and locks."""

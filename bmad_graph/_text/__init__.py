@@ -1,0 +1,1 @@
+"""Reading people's files: encodings, YAML, frontmatter and variables."""

@@ -1,0 +1,57 @@
+"""Text files, read as people save them and written whole or not at all."""
+
+import json
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+from bmad_graph._errors import InputError
+
+MAX_FILE_BYTES = 2_000_000
+
+
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    """The file's text, with no byte order mark and with `\\n` line ends."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError("unreadable_file", f"{path} is not a file. Name a text file instead.")
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(
+            "unreadable_file", f"Cannot read {path}: {error.strerror}. Check its path and permissions."
+        ) from error
+    if len(data) > limit:
+        raise InputError("file_too_large", f"{path} is over the limit of {limit:,} bytes. Split or shorten it.")
+    text = _decode(data)
+    if text is None or "\0" in text:
+        raise InputError("unreadable_file", f"{path} is not text in a known encoding. Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode(data: bytes) -> str | None:
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        from charset_normalizer import from_bytes
+
+        # Spreadsheets on Windows save this code page. Guessing among others misreads short files.
+        match = from_bytes(data, cp_isolation=["cp1252"]).best()
+        return str(match) if match else None
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace `path`, so that a kill at any instant leaves the old content or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.tmp")
+    try:
+        with scratch.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, scratch)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

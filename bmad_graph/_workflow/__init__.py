@@ -1,0 +1,1 @@
+"""The Workflow value, and the readers that make it from a pack's files."""

@@ -1,0 +1,25 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.register_profile("long", max_examples=5000, deadline=None, database=None)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+OUTSIDE_SETTINGS = ("GOOGLE_", "GEMINI_", "OPENAI_", "DATABRICKS_", "BMAD_GRAPH_", "ADK_", "LANGSMITH_", "LANGCHAIN_")
+
+
+@pytest.fixture(autouse=True)
+def isolated_environment(monkeypatch, tmp_path_factory):
+    """No test sees the developer's keys or settings, and none reports to anyone."""
+    for name in list(os.environ):
+        if name.startswith(OUTSIDE_SETTINGS):
+            monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("user")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    monkeypatch.setenv("LANGGRAPH_CLI_NO_ANALYTICS", "1")
+    monkeypatch.setenv("LANGGRAPH_NO_VERSION_CHECK", "true")
+    monkeypatch.setenv("LANGGRAPH_STRICT_MSGPACK", "true")
