@@ -8,11 +8,12 @@ MAX_NODES = 50_000
 
 
 class _Loader(yaml.SafeLoader):
-    pass
+    def construct_text(self, node: yaml.ScalarNode) -> str:
+        return str(node.value)
 
 
 for _tag in ("timestamp", "binary"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_text)
 
 
 def load_yaml(text: str) -> Any:
