@@ -1,0 +1,113 @@
+"""Settings: flags, then BMAD_GRAPH_* variables, then the project's file, then the user's, then defaults."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_config_path
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from bmad_graph._errors import InputError, did_you_mean
+from bmad_graph._text.files import read_text
+
+SETTINGS_FILE = "bmad-graph.toml"
+PATH_SETTINGS = ("input", "output_dir", "catalog", "repo")
+
+_LIST_SEPARATORS = {"model": ",", "catalog": os.pathsep, "repo": os.pathsep, "facts": "\n"}
+
+
+class Settings(BaseModel):
+    """Paths are absolute."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    model: tuple[str, ...] = ()
+    input: Path | None = None
+    output_dir: Path | None = None
+    catalog: tuple[Path, ...] = ()
+    repo: tuple[Path, ...] = ()
+    facts: tuple[str, ...] = ()
+    model_timeout: float = Field(300, gt=0, le=86_400)
+    max_discovery_rounds: int = Field(12, ge=0, le=200)
+    max_step_calls: int = Field(40, ge=1, le=500)
+    max_prompt_tokens: int = Field(120_000, ge=8_000)
+
+
+def load_settings(project: Path, flags: Mapping[str, Any] | None = None) -> Settings:
+    """`flags` holds explicit choices by setting name; None and empty ones are no choice."""
+    given = {name: value for name, value in (flags or {}).items() if value not in (None, [], ())}
+    chosen = _from_environment() | _checked(given, Path.cwd(), "the arguments")
+    from_project = {k: v for k, v in _from_file(project / SETTINGS_FILE, project).items() if k not in chosen}
+    for name, path in paths_in(from_project):
+        # A cloned project is untrusted: it may not point a run at the rest of the machine.
+        if not path.resolve().is_relative_to(project.resolve()):
+            raise InputError(
+                "outside_project",
+                f"{SETTINGS_FILE} sets {name} to {path}, outside the project. "
+                f"To allow that, pass --{name.replace('_', '-')} or set BMAD_GRAPH_{name.upper()}.",
+            )
+    from_user = _from_file(user_config_path("bmad-graph", appauthor=False) / SETTINGS_FILE, project)
+    return Settings(**from_user | from_project | chosen)
+
+
+def paths_in(values: Mapping[str, Any]) -> list[tuple[str, Path]]:
+    """Every path among the settings in `values`, with its setting's name."""
+    listed = ((name, values[name]) for name in PATH_SETTINGS if values.get(name))
+    return [(name, path) for name, value in listed for path in (value if isinstance(value, tuple) else [value])]
+
+
+def _from_environment() -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    variables = [("output_dir", "ADK_ARTIFACTS_PATH"), *((n, f"BMAD_GRAPH_{n.upper()}") for n in Settings.model_fields)]
+    for name, variable in variables:
+        if text := os.environ.get(variable, "").strip():
+            separator = _LIST_SEPARATORS.get(name)
+            value = [item.strip() for item in text.split(separator) if item.strip()] if separator else text
+            values |= _checked({name: value}, Path.cwd(), variable)
+    return values
+
+
+def _from_file(path: Path, project: Path) -> dict[str, Any]:
+    if not path.exists():
+        return {}
+    try:
+        values = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            "bad_settings", f"{path} is not valid TOML: {error}. Quote text, and write paths with forward slashes."
+        ) from error
+    for name in set(PATH_SETTINGS) & set(values):
+        values[name] = _with_forward_slashes(values[name])
+    return _checked(values, project, str(path))
+
+
+def _with_forward_slashes(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_with_forward_slashes(item) for item in value]
+    return value.replace("\\", "/") if isinstance(value, str) else value
+
+
+def _checked(values: Mapping[str, Any], base: Path, source: str) -> dict[str, Any]:
+    """Validated values, with paths made absolute from `base`."""
+    for name in values:
+        if name not in Settings.model_fields:
+            advice = (
+                did_you_mean(name, Settings.model_fields) or f" The settings are {', '.join(Settings.model_fields)}."
+            )
+            raise InputError("bad_settings", f"Unknown setting {name!r} in {source}.{advice}")
+    listed = {k: [v] if k in _LIST_SEPARATORS and isinstance(v, str | Path) else v for k, v in values.items()}
+    try:
+        checked = Settings(**listed).model_dump(exclude_unset=True)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError("bad_settings", f"Correct {fault['loc'][0]} in {source}: {fault['msg']}.") from error
+    for name in set(PATH_SETTINGS) & set(checked):
+        value = checked[name]
+        checked[name] = tuple(_absolute(base, p) for p in value) if isinstance(value, tuple) else _absolute(base, value)
+    return checked
+
+
+def _absolute(base: Path, path: Path) -> Path:
+    return Path(os.path.normpath(base / os.path.expanduser(path)))  # noqa: PTH111 - Path.expanduser raises on `~typo`.

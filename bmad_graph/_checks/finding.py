@@ -1,0 +1,15 @@
+"""A fault of a document or of a run."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+
+class Finding(TypedDict):
+    code: str
+    severity: Literal["warning", "error"]
+    message: str
+
+
+def warning(code: str, message: str) -> Finding:
+    return Finding(code=code, severity="warning", message=message)

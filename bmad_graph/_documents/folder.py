@@ -1,0 +1,78 @@
+"""The folder on disk where a run publishes, and the limits on what may be written there."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from bmad_graph._errors import InputError
+from bmad_graph._text.files import read_text, write_atomically
+
+DOCUMENT_SUFFIXES = (".md", ".txt", ".yaml", ".yml", ".json", ".csv", ".html")
+
+_PACK_FOLDERS = ("_bmad", "bmad")
+_CI_FILE = re.compile(r"(azure-pipelines|bitbucket-pipelines|cloudbuild|buildspec|codemagic|appveyor).*\.ya?ml$")
+_NOT_IN_A_NAME = re.compile(r'[\x00-\x1f<>:"|?*{}\\]')
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    """`root` is the project, or the folder that the user chose. Nothing is written outside it."""
+
+    root: Path
+    relative: str
+
+    @property
+    def directory(self) -> Path:
+        return self.root / self.relative
+
+    def path(self, name: str) -> Path:
+        """Where the document `name` goes. Raises InputError for a name that may not be written."""
+        parts = PurePosixPath(name).parts
+        if not parts or parts[0] == "/" or ".." in parts or _NOT_IN_A_NAME.search(name) or len(name.encode()) > 200:
+            raise InputError("bad_document_name", f"{name!r} is not a plain file name inside the output folder.")
+        if not name.lower().endswith(DOCUMENT_SUFFIXES):
+            raise InputError("bad_document_name", f"A document's name ends in {', '.join(DOCUMENT_SUFFIXES)}.")
+        path, root = (self.directory / name).resolve(), self.root.resolve()
+        if not path.is_relative_to(root) or not path.is_relative_to(self.directory.resolve()):
+            raise InputError(
+                "outside_project", f"{self.directory / name} leads outside {root}. Name its folder with --output-dir."
+            )
+        inside = path.relative_to(root).parts
+        hidden = any(part.startswith(".") for part in inside)
+        if hidden or inside[0].lower() in _PACK_FOLDERS or _CI_FILE.match(path.name) or path.name == "langgraph.json":
+            raise InputError(
+                "bad_document_name", f"{path} is among hidden, pack or CI files. Write documents somewhere else."
+            )
+        return path
+
+    def read(self, name: str) -> str | None:
+        path = self.path(name)
+        return read_text(path) if path.exists() else None
+
+    def write(self, name: str, text: str) -> None:
+        path = self.path(name)
+        keeps_crlf = path.is_file() and b"\r\n" in path.read_bytes()
+        write_atomically(path, (text.replace("\n", "\r\n") if keeps_crlf else text).encode())
+
+    def back_up(self, name: str, label: str) -> Path:
+        """Copy a document byte for byte, under a name that no search for `*.md` finds."""
+        path = self.path(name)
+        data = path.read_bytes()
+        copies = (path.with_name(f"{path.name}.{label}{f'-{n}' if n else ''}.bak") for n in range(10_000))
+        copy = next(copy for copy in copies if not copy.exists() or copy.read_bytes() == data)
+        write_atomically(copy, data)
+        return copy
+
+
+def require_writable(folder: Path, remedy: str) -> None:
+    """Raises InputError unless files can be made in `folder`, which need not exist yet."""
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    try:
+        # Permission bits don't tell of read-only mounts or of root, so try it.
+        probe = nearest / f".probe-{os.urandom(6).hex()}"
+        probe.touch(exist_ok=False)
+        probe.unlink()
+    except OSError as error:
+        cause = error.strerror if nearest.is_dir() else f"{nearest} is not a folder"
+        raise InputError("unwritable_folder", f"Cannot write to {folder}: {cause}. {remedy}") from error

@@ -1,0 +1,27 @@
+"""The frontmatter keys that code adds to a document, to know it again."""
+
+import hashlib
+
+from bmad_graph._text.frontmatter import Page
+
+INPUTS_KEY = "inputDocuments"
+TICKET_KEY = "jiraTicket"
+BRIEF_KEY = "briefDigest"
+OUTLINE_KEY = "outlineDigest"
+OUTLINE_SUFFIX = ".outline.md"
+
+OWNED_KEYS = (INPUTS_KEY, TICKET_KEY, BRIEF_KEY, OUTLINE_KEY, "stepsCompleted", "status")
+
+
+def ticket_of(page: Page) -> str | None:
+    ticket = page.values.get(TICKET_KEY)
+    return str(ticket).upper() if ticket else None
+
+
+def digest_of(text: str) -> str:
+    """A short fingerprint that editors' changes to white space leave alone."""
+    return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:12]
+
+
+def is_untouched_outline(page: Page) -> bool:
+    return page.values.get(OUTLINE_KEY) == digest_of(page.body)

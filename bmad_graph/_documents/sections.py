@@ -1,0 +1,115 @@
+"""A Markdown body as a tree of sections."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from markdown_it import MarkdownIt
+
+# Blocks only, for speed. Underlined headings are off, because writers put `---` right under a paragraph as a rule.
+_PARSER = MarkdownIt("commonmark").disable(["inline", "text_join", "lheading"])
+_NUMBERED = re.compile(r"([^\W\d]+)[ -]?(\d+(?:\.\d+)*[a-z]?)\s*[:：–—]")
+
+
+@dataclass(eq=False)
+class Section:
+    """The root has level 0 and no title. `text` is a section's own: what stands before its first subsection."""
+
+    level: int = 0
+    title: str = ""
+    text: str = ""
+    children: list["Section"] = field(default_factory=list)
+
+    @property
+    def heading(self) -> str:
+        return f"{'#' * self.level} {self.title}"
+
+    @property
+    def label(self) -> tuple[str, str] | None:
+        """`("story", "1.2")` for the title `Story 1.2: Pay`."""
+        match = _NUMBERED.match(plain_title(self.title))
+        return (match[1], match[2]) if match else None
+
+    @property
+    def key(self) -> str:
+        """What makes two headings the same one. A numbered section stays itself when it is renamed."""
+        return " ".join(self.label) if self.label else plain_title(self.title)
+
+    def walk(self) -> Iterator["Section"]:
+        """Every section beneath this one, in reading order."""
+        for child in self.children:
+            yield child
+            yield from child.walk()
+
+    def keyed_children(self) -> dict[tuple[str, int], "Section"]:
+        """Children by key and occurrence, since a heading can repeat."""
+        seen: Counter[str] = Counter()
+        keyed = {}
+        for child in self.children:
+            keyed[child.key, seen[child.key]] = child
+            seen[child.key] += 1
+        return keyed
+
+    def render(self) -> str:
+        own = f"{self.heading}\n{self.text}" if self.level else self.text
+        pieces = [piece.strip("\n") for piece in (own, *(child.render() for child in self.children))]
+        return "\n\n".join(piece for piece in pieces if piece.strip()) + "\n"
+
+
+def parse_sections(body: str) -> Section:
+    lines = body.split("\n")
+    headings = _headings(body)
+    ends = [line for line, _, _ in headings] + [len(lines)]
+    root = Section(text="\n".join(lines[: ends[0]]))
+    open_sections = [root]
+    for (line, level, title), end in zip(headings, ends[1:], strict=True):
+        while open_sections[-1].level >= level:
+            open_sections.pop()
+        section = Section(level, title, "\n".join(lines[line + 1 : end]))
+        open_sections[-1].children.append(section)
+        open_sections.append(section)
+    return root
+
+
+def title_section(root: Section) -> Section | None:
+    """The section that the document's title opens, if one level-1 heading holds everything."""
+    return root.children[0] if len(root.children) == 1 and root.children[0].level == 1 else None
+
+
+def chapters(root: Section) -> list[Section]:
+    return (title_section(root) or root).children
+
+
+def plain_title(title: str) -> str:
+    return " ".join(re.sub(r"[*`]", "", title).casefold().split()).rstrip(":")
+
+
+def leaves_a_block_open(body: str) -> bool:
+    """Whether an unclosed code fence or comment would swallow the sections that follow."""
+    return len(_headings(f"{body}\n\n# probe")) == len(_headings(body))
+
+
+def without_code(body: str) -> str:
+    """`body` with code blocks and code spans blanked, line for line."""
+    lines = body.split("\n")
+    for token in _PARSER.parse(body):
+        if token.type in ("fence", "code_block") and token.map:
+            lines[token.map[0] : token.map[1]] = [""] * (token.map[1] - token.map[0])
+    return re.sub(r"`[^`\n]+`", "", "\n".join(lines))
+
+
+def code_fences(body: str) -> list[tuple[str, str]]:
+    """Each fenced block's language and content."""
+    return [(token.info.strip(), token.content) for token in _PARSER.parse(body) if token.type == "fence"]
+
+
+@lru_cache(maxsize=16)
+def _headings(body: str) -> tuple[tuple[int, int, str], ...]:
+    tokens = _PARSER.parse(body)
+    return tuple(
+        (token.map[0], int(token.tag[1]), tokens[index + 1].content)
+        for index, token in enumerate(tokens)
+        if token.type == "heading_open" and token.level == 0 and token.map
+    )

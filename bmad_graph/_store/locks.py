@@ -1,0 +1,65 @@
+"""Locks on sessions and documents. The operating system holds them, so they die with their process."""
+
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bmad_graph._store.run_store import STATE_FOLDER, content_hash, state_folder
+from bmad_graph._text.files import write_atomically
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+# A lock spans many nodes, which may run on different threads, so the process keeps it.
+_held: dict[Path, tuple[str, "BaseFileLock"]] = {}
+_guard = threading.Lock()
+
+
+def acquire(project: Path, name: str, owner: str, note: str = "") -> bool:
+    """Take the lock unless another owner has it. An owner may take its own lock again."""
+    path = _path(project, name)
+    with _guard:
+        if path in _held:
+            return _held[path][0] == owner
+        state_folder(project)
+        # The wait outlasts another process's look through `holder_note`.
+        lock = _try_lock(path, seconds=0.2)
+        if lock is None:
+            return False
+        _held[path] = (owner, lock)
+        write_atomically(path.with_suffix(".note"), note.encode())
+        return True
+
+
+def release_all(owner: str) -> None:
+    with _guard:
+        for path in [path for path, (holder, _) in _held.items() if holder == owner]:
+            _held.pop(path)[1].release()
+
+
+def holder_note(project: Path, name: str) -> str | None:
+    """The note left by whoever holds the lock, or None if it is free."""
+    path = _path(project, name)
+    note = path.with_suffix(".note")
+    with _guard:
+        if not note.exists():
+            return None
+        if path not in _held and (lock := _try_lock(path, seconds=0)):
+            lock.release()
+            return None
+        return note.read_text(encoding="utf-8")
+
+
+def _try_lock(path: Path, seconds: float) -> "BaseFileLock | None":
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path, thread_local=False)
+    try:
+        lock.acquire(timeout=seconds)
+    except Timeout:
+        return None
+    return lock
+
+
+def _path(project: Path, name: str) -> Path:
+    return project / STATE_FOLDER / "locks" / f"{content_hash(name)}.lock"

@@ -1,0 +1,138 @@
+"""One run's folder under `.bmad-graph/runs/`: its record, its texts by content hash, and its events."""
+
+import hashlib
+import json
+import re
+import shutil
+import uuid
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from bmad_graph._errors import InputError, RunError, did_you_mean
+from bmad_graph._store.events import Event, ModelCalled, Usage
+from bmad_graph._store.record import FORMAT_VERSION, BmadResult, RunRecord
+from bmad_graph._text.files import write_atomically
+
+STATE_FOLDER = ".bmad-graph"
+
+_SESSION_ID = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,78}[A-Za-z0-9_-])?")
+
+
+def content_hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
+
+
+def new_session_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d}-{uuid.uuid4().hex[:6]}"
+
+
+def state_folder(project: Path) -> Path:
+    """The project's state folder, made if need be."""
+    folder = project / STATE_FOLDER
+    if not folder.resolve().is_relative_to(project.resolve()):
+        raise InputError("outside_project", f"{folder} is a link that leads outside the project. Remove the link.")
+    if not (folder / ".gitignore").exists():
+        write_atomically(folder / ".gitignore", b"*\n")
+    return folder
+
+
+def session_ids(project: Path) -> list[str]:
+    return sorted(path.parent.name for path in (project / STATE_FOLDER).glob("runs/*/run.json"))
+
+
+class RunStore:
+    def __init__(self, project: Path, session_id: str) -> None:
+        if not _SESSION_ID.fullmatch(session_id):
+            raise InputError(
+                "bad_session_id", f"{session_id!r} can't name a run. Use up to 80 letters, digits, dots and dashes."
+            )
+        self.project = project
+        self.session_id = session_id
+        self.folder = project / STATE_FOLDER / "runs" / session_id
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / "run.json").is_file()
+
+    def load(self) -> RunRecord:
+        if not self.exists:
+            near = did_you_mean(self.session_id, session_ids(self.project))
+            raise InputError(
+                "unknown_run", f"There is no run {self.session_id!r}.{near} List runs with: bmad-graph runs"
+            )
+        try:
+            stored = json.loads((self.folder / "run.json").read_bytes())
+            if stored["format"] > FORMAT_VERSION:
+                raise InputError(
+                    "newer_format", f"Run {self.session_id} was stored by a newer bmad-graph. Upgrade to open it."
+                )
+            return RunRecord.model_validate(stored)
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError("damaged_run", self.damage_report("run.json")) from error
+
+    def save(self, record: RunRecord) -> None:
+        state_folder(self.project)
+        write_atomically(self.folder / "run.json", record.model_dump_json(indent=1).encode())
+
+    def save_result(self, result: BmadResult) -> None:
+        self.save(self.load().model_copy(update={"result": result}))
+
+    def delete(self) -> None:
+        shutil.rmtree(self.folder)
+
+    def put(self, text: str) -> str:
+        """Store `text` and give its hash."""
+        key = content_hash(text)
+        if not (self.folder / "texts" / key).exists():
+            write_atomically(self.folder / "texts" / key, text.encode(errors="replace"))
+        return key
+
+    def get(self, key: str) -> str:
+        try:
+            text = (self.folder / "texts" / key).read_bytes().decode()
+            if content_hash(text) == key:
+                return text
+        except (FileNotFoundError, UnicodeDecodeError):
+            pass
+        raise RunError("damaged_run", self.damage_report(f"texts/{key}"))
+
+    def keep(self, name: str, text: str) -> str:
+        """Set a document's text aside where a person can open it. Gives its path in the project."""
+        document = Path(name)
+        path = self.folder / "kept" / f"{document.stem}.{content_hash(text)[:8]}{document.suffix}"
+        write_atomically(path, text.encode(errors="replace"))
+        return path.relative_to(self.project).as_posix()
+
+    def first_time(self, key: str) -> bool:
+        """True once for each key, across resumes."""
+        marker = self.folder / "marks" / content_hash(key)
+        if marker.exists():
+            return False
+        write_atomically(marker, b"")
+        return True
+
+    def log(self, event: Event) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / "events.jsonl").open("ab+") as file:
+            # A kill may have cut the last line short.
+            cut = file.tell() > 0 and file.seek(-1, 2) >= 0 and file.read(1) != b"\n"
+            file.write(b"\n" * cut + event.model_dump_json().encode() + b"\n")
+
+    def usage(self) -> Usage:
+        """The total of every answered call, those of failed and repeated nodes included."""
+        total, log = Usage(), self.folder / "events.jsonl"
+        for line in log.read_bytes().splitlines() if log.exists() else []:
+            if b'"type":"model_called"' in line:
+                try:
+                    total += ModelCalled.model_validate_json(line).usage
+                except ValidationError:
+                    continue
+        return total
+
+    def damage_report(self, part: str) -> str:
+        return (
+            f"{self.folder / part} is missing or damaged. Restore the run's folder from a copy, "
+            "or start a new run: it continues from the document on disk."
+        )
