@@ -1,0 +1,73 @@
+"""The folder of built indexes.
+
+A file is called `catalog-KEY-CHECKSUM.sqlite`, after a hash of what was indexed and a hash of its own bytes. So
+the name alone says whether it is current and whole, on any machine and at any path.
+"""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Protocol
+
+from filelock import FileLock
+
+from bmad_graph._discovery.index import FORMAT, TableIndex, write_index
+from bmad_graph._discovery.tables import Table
+from bmad_graph._errors import InputError
+
+KEPT_INDEXES = 4
+
+
+class CatalogSource(Protocol):
+    def fingerprint(self) -> str:
+        """Text that changes whenever the tables do."""
+
+    def tables(self) -> Iterator[Table]: ...
+
+
+def open_index(sources: Sequence[CatalogSource], folder: Path) -> TableIndex:
+    """One index over all of `sources`, so that their scores compare. It is built if it is missing or damaged."""
+    key = hashlib.sha256(repr([FORMAT, *(source.fingerprint() for source in sources)]).encode()).hexdigest()[:24]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "catalog.lock"):
+            return TableIndex(_find(folder, key) or _build(folder, key, sources))
+    except (OSError, sqlite3.OperationalError) as error:
+        raise InputError(
+            "unwritable_cache",
+            f"Cannot keep the catalog's index in {folder}: {error}. Check the folder's permissions and free space.",
+        ) from error
+
+
+def _name(key: str, path: Path) -> str:
+    with path.open("rb") as file:
+        return f"catalog-{key}-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}.sqlite"
+
+
+def _find(folder: Path, key: str) -> Path | None:
+    for path in folder.glob(f"catalog-{key}-*.sqlite"):
+        if path.name == _name(key, path):
+            return path
+        path.unlink()
+    return None
+
+
+def _build(folder: Path, key: str, sources: Sequence[CatalogSource]) -> Path:
+    scratch = folder / "catalog.partial"
+    scratch.unlink(missing_ok=True)  # Left by a build that was killed.
+    try:
+        write_index(scratch, chain.from_iterable(source.tables() for source in sources))
+        _forget_old_indexes(folder)
+        return scratch.replace(folder / _name(key, scratch))
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _forget_old_indexes(folder: Path) -> None:
+    newest_first = sorted(folder.glob("catalog-*.sqlite"), key=lambda path: path.stat().st_mtime, reverse=True)
+    for path in newest_first[KEPT_INDEXES - 1 :]:
+        with suppress(PermissionError):  # Windows keeps a file that another run has open.
+            path.unlink()

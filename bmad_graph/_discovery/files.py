@@ -1,0 +1,125 @@
+"""The files of all repositories under one set of names: finding them and reading them a part at a time."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from itertools import chain, count, islice
+from pathlib import Path
+
+from bmad_graph._discovery.names import NameIndex
+from bmad_graph._discovery.query import parse, split_words
+from bmad_graph._discovery.repository import ABSENT, Repository
+from bmad_graph._errors import InputError
+
+MAX_LISTED_FILES = 200_000
+MAX_READ_BYTES = 12_000
+
+
+@dataclass(frozen=True)
+class FileText:
+    """Lines `first_line` to `last_line` of a file, counted from 1. An empty file's `last_line` is 0."""
+
+    path: str
+    text: str
+    first_line: int
+    last_line: int
+    total_lines: int
+
+
+class Files:
+    """A name starts with its repository's label only when there are several. Callers serialise access."""
+
+    def __init__(self, roots: Sequence[Path]) -> None:
+        self._repositories: dict[str, Repository] = {}
+        for root in dict.fromkeys(root.resolve() for root in roots):
+            labels = (root.name if number == 1 else f"{root.name}-{number}" for number in count(1))
+            self._repositories[next(label for label in labels if label not in self._repositories)] = Repository(root)
+
+    @cached_property
+    def listings(self) -> dict[str, list[str]]:
+        """The files of each repository, by its label."""
+        return {
+            label: [self._full_name(label, name) for name in islice(repository.files(), MAX_LISTED_FILES)]
+            for label, repository in self._repositories.items()
+        }
+
+    @cached_property
+    def _index(self) -> NameIndex:
+        return NameIndex((name, posixpath.dirname(name)) for names in self.listings.values() for name in names)
+
+    def search(self, keyword: str, limit: int) -> list[str]:
+        return self._index.search(parse(keyword))[:limit]
+
+    def find(self, path: str) -> str | None:
+        found = self._readable(path)
+        return self._full_name(*found[0]) if len(found) == 1 else None
+
+    def read(self, path: str, start_line: int) -> FileText:
+        found = self._readable(path)
+        if len(found) != 1:
+            raise self._explain(path)
+        label, name = found[0]
+        return _excerpt(self._full_name(label, name), self._repositories[label].read(name), max(start_line, 1))
+
+    def _full_name(self, label: str, name: str) -> str:
+        return f"{label}/{name}" if len(self._repositories) > 1 else name
+
+    def _meanings(self, path: str) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+        """The labels and names that `path` may stand for: as we spell names, and with the label added or left out."""
+        name = posixpath.normpath(path.strip().strip("`").replace("\\", "/"))
+        label, _, rest = name.partition("/")
+        labelled = [(label, rest)] if label in self._repositories else []
+        bare = [(label, _within(repository.root, name)) for label, repository in self._repositories.items()]
+        return (labelled, bare) if len(self._repositories) > 1 else (bare, labelled)
+
+    def _readable(self, path: str) -> list[tuple[str, str]]:
+        for meanings in self._meanings(path):
+            if found := [(label, name) for label, name in meanings if not self._repositories[label].obstacle(name)]:
+                return found
+        return []
+
+    def _explain(self, path: str) -> InputError:
+        shown = path[:200]
+        if not self._repositories:
+            return InputError("file_not_found", f"Cannot read {shown}: no repository is configured.")
+        if found := self._readable(path):
+            choices = " or ".join(self._full_name(*meaning) for meaning in found)
+            return InputError("ambiguous_file", f"{shown} is in several repositories. Ask for {choices}.")
+        obstacles = (self._repositories[label].obstacle(name) for label, name in chain(*self._meanings(path)))
+        reason = next((obstacle for obstacle in obstacles if obstacle != ABSENT), ABSENT)
+        near = self._near(shown)
+        advice = f"Did you mean {' or '.join(near)}?" if near else "Search the file names for another."
+        code = "file_not_found" if reason == ABSENT else "file_refused"
+        return InputError(code, f"Cannot read {shown}: {reason}. {advice}")
+
+    def _near(self, path: str) -> list[str]:
+        # Comparing spellings is slow, so only the names that share a word with `path` are compared.
+        candidates = self.search(" ".join(split_words(path)), 300)
+        namesakes = [name for name in candidates if posixpath.basename(name) == posixpath.basename(path)]
+        return namesakes[:3] or get_close_matches(path, candidates, cutoff=0.5)
+
+
+def _within(root: Path, name: str) -> str:
+    return Path(name).relative_to(root).as_posix() if Path(name).is_relative_to(root) else name
+
+
+def _excerpt(name: str, text: str, first_line: int) -> FileText:
+    lines = text.removesuffix("\n").split("\n") if text else []
+    if first_line > max(len(lines), 1):
+        raise InputError("line_out_of_range", f"{name} ends at line {len(lines)}. Start at or before that line.")
+    taken: list[str] = []
+    size = 0
+    for line in islice(lines, first_line - 1, None):
+        size += len(line.encode()) + 1
+        if size > MAX_READ_BYTES:
+            taken = taken or [_shortened(line)]
+            break
+        taken.append(line)
+    return FileText(name, "\n".join(taken), first_line, first_line + len(taken) - 1, len(lines))
+
+
+def _shortened(line: str) -> str:
+    kept = line.encode()[:MAX_READ_BYTES].decode(errors="ignore")
+    return f"{kept} [{len(line) - len(kept):,} more characters on this line]" if kept != line else line

@@ -1,0 +1,81 @@
+"""Git's ignore rules, applied one folder at a time as git does, without running git."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+from bmad_graph._errors import InputError
+from bmad_graph._text.files import read_text
+
+
+@dataclass(frozen=True)
+class _Rule:
+    base: str
+    """The folder that the rule is relative to, with a closing slash."""
+    regex: re.Pattern[str]
+    ignores: bool
+    folders_only: bool
+
+    def matches(self, path: str, is_folder: bool) -> bool:
+        if self.folders_only and not is_folder:
+            return False
+        match = self.regex.search(path[len(self.base) :])
+        # pathspec's one group marks a match on a folder above the path. That folder was judged on the way down.
+        return match is not None and match.lastgroup is None
+
+
+@dataclass(frozen=True)
+class IgnoreRules:
+    """The rules in force inside one folder, weakest first."""
+
+    rules: tuple[_Rule, ...] = ()
+
+    @classmethod
+    def at(cls, root: Path) -> "IgnoreRules":
+        """The rules inside `root`, with those of the folders above it as far as the top of its work tree."""
+        folders = [root, *root.parents]
+        top = next((depth for depth, folder in enumerate(folders) if os.path.lexists(folder / ".git")), 0)
+        outer = (rule for folder in reversed(folders[1 : top + 1]) for rule in _rules_of(folder))
+        return cls(tuple(rule for rule in outer if not _hides_all_of(root, rule))).inside(root)
+
+    def inside(self, folder: Path) -> "IgnoreRules":
+        """The rules one level down, in `folder`."""
+        return IgnoreRules((*self.rules, *_rules_of(folder)))
+
+    def ignores(self, entry: Path, is_folder: bool) -> bool:
+        path = entry.as_posix()
+        return next((rule.ignores for rule in reversed(self.rules) if rule.matches(path, is_folder)), False)
+
+
+def _hides_all_of(root: Path, rule: _Rule) -> bool:
+    """The user chose `root`, so a blanket rule above it, like the `*` of a dotfiles repository, must not empty it."""
+    return rule.matches(root.as_posix(), True) and rule.matches(f"{root.as_posix()}/\0", True)
+
+
+def _rules_of(folder: Path) -> list[_Rule]:
+    base = folder.as_posix().rstrip("/") + "/"
+    lines = [*_lines(folder / ".git/info/exclude"), *_lines(folder / ".gitignore")]
+    return [rule for line in lines if (rule := _rule(base, line))]
+
+
+def _lines(path: Path) -> list[str]:
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises in a folder that may not be entered.
+        return []
+    try:
+        return read_text(path).split("\n")
+    except InputError:
+        return ["*"]  # Nobody can tell what it hides, so it hides everything.
+
+
+def _rule(base: str, line: str) -> _Rule | None:
+    folders_only = line.rstrip().endswith("/")
+    try:
+        pattern = GitIgnoreSpecPattern(line.rstrip()[:-1] if folders_only else line)
+    except (ValueError, re.error):
+        return None  # Git also passes over a malformed line.
+    if pattern.regex is None:
+        return None
+    return _Rule(base, pattern.regex, bool(pattern.include), folders_only)

@@ -1,0 +1,94 @@
+"""Search text, read the same way for tables and for files. None of it is ever query syntax."""
+
+import re
+import unicodedata
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from itertools import pairwise, zip_longest
+from typing import TypeVar
+
+MAX_QUERY_CHARACTERS = 10_000
+MAX_ALTERNATIVES = 16
+MAX_TERMS = 400
+TOKENIZER = "porter unicode61 remove_diacritics 2"
+
+_STOP_WORDS = frozenset(
+    """
+    a about all also an and any are as at be been but by can could did do does each for from had has have how i if in
+    into is it its many me much must not of on or our s should so some such t than that the their them then there
+    these they this those to was we were what when where which who whose why will with would you your
+    column columns file files find give list please show table tables tell
+    """.split()  # noqa: SIM905
+)
+_WORD = re.compile(r"[^\W\d_]+|\d+")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_PATTERN = re.compile(r"(?![\d.,]+%$)\S*[%*]\S*")  # "30%" is a figure.
+
+Item = TypeVar("Item", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Pattern:
+    glob: str
+    """Case-folded, in the syntax that SQLite's GLOB and `fnmatch` share. `*` is its only wildcard."""
+
+
+@dataclass(frozen=True)
+class Words:
+    text: str
+    """Case-folded, for comparing with whole names."""
+    expression: str
+    """An FTS5 expression that matches any of the words."""
+
+
+Query = Pattern | Words
+
+
+def parse(text: str) -> list[Query]:
+    """The alternatives in `text`. One with nothing to look for is left out."""
+    text = re.sub("[\0\ud800-\udfff]", " ", text[:MAX_QUERY_CHARACTERS])
+    parts = text.split("|")
+    if len(parts) > MAX_ALTERNATIVES:
+        parts = [" ".join(parts)]
+    queries = (_parse_one(part.strip().strip("`'\"")) for part in parts)
+    return [query for query in queries if query]
+
+
+def _parse_one(text: str) -> Query | None:
+    if len(text.split()) == 1 and _PATTERN.match(text):
+        escaped = re.sub(r"[\[?]", r"[\g<0>]", fold(text))
+        return Pattern(re.sub(r"[%*]+", "*", escaped))
+    words = split_words(text)
+    # A lone stop word was meant: there are columns called "from" and tables called "files".
+    skipped = _STOP_WORDS if len(text.split()) > 1 else frozenset()
+    terms = [word for word in words if word not in skipped]
+    terms += [first + second for first, second in pairwise(words) if skipped.isdisjoint((first, second))]
+    # Terms hold only letters and digits, so quoting makes them literal.
+    expression = " OR ".join(f'"{term}"' for term in list(dict.fromkeys(terms))[:MAX_TERMS])
+    return Words(fold(text), expression) if expression else None
+
+
+def fold(name: str) -> str:
+    """The form in which names are compared."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def split_words(text: str) -> list[str]:
+    """`vendorTaxID_v2` gives vendor, tax, id, v and 2."""
+    return _WORD.findall(_CAMEL_HUMP.sub(" ", unicodedata.normalize("NFC", text)).lower())
+
+
+def name_terms(name: str) -> str:
+    """A name as it is indexed: its words, and neighbours joined, so that "tax id" prefers `tax_id` to `tax_rate`."""
+    words = split_words(name)
+    return " ".join([*words, *(first + second for first, second in pairwise(words))])
+
+
+def prose_terms(text: str) -> str:
+    """A comment as it is indexed."""
+    return " ".join(word for word in split_words(text) if word not in _STOP_WORDS)
+
+
+def interleave(rankings: Iterable[Iterable[Item]]) -> list[Item]:
+    """The best of each ranking, then the second best, without repeats: no alternative crowds out another."""
+    return list(dict.fromkeys(item for rank in zip_longest(*rankings) for item in rank if item is not None))
