@@ -1,0 +1,75 @@
+"""Makes the chat model for a name. Only the chosen provider's library is imported."""
+
+import logging
+import re
+import warnings
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from pydantic import SecretStr
+
+from bmad_graph._models import environment
+from bmad_graph._models.choice import OPENAI, ModelName, choose_model, parse_model_name
+
+_LIBRARY_MODULES = ("google.auth", "google.genai", "langchain_google_genai", "langchain_openai", "openai")
+_LIBRARY_LOGGERS = (*_LIBRARY_MODULES, "google_genai")
+_DISCARD = logging.NullHandler()
+
+
+def build_chat_model(name: str, timeout: float) -> BaseChatModel:
+    """A client that tries each request once, for `timeout` seconds. Making it touches no network.
+
+    It does not stream: a reply is judged whole, and a stream that breaks off can pass for a finished one.
+    """
+    chosen = parse_model_name(choose_model([name]))
+    _quieten_libraries()
+    return _openai(chosen, timeout) if chosen.provider == OPENAI else _gemini(chosen, timeout)
+
+
+def _gemini(name: ModelName, timeout: float) -> BaseChatModel:
+    from bmad_graph._models.gemini import GeminiChat
+
+    backend: dict[str, Any]
+    if name.on_vertex:
+        backend = {
+            "project": environment.vertex_project(),
+            "location": environment.vertex_location(),
+            "base_url": environment.vertex_url(),
+        }
+    else:
+        backend = {"api_key": environment.google_key(), "base_url": environment.gemini_url()}
+    return GeminiChat(
+        model=name.model,
+        vertexai=name.on_vertex,
+        use_interactions_api=False,
+        request_timeout=timeout,
+        retries=1,  # This library counts attempts, the first included.
+        disable_streaming=True,
+        **backend,
+    )
+
+
+def _openai(name: ModelName, timeout: float) -> BaseChatModel:
+    from bmad_graph._models.openai_compatible import CompatibleChat
+
+    url = environment.openai_url()
+    return CompatibleChat(
+        model=name.model,
+        base_url=url,
+        api_key=SecretStr(environment.openai_key() or "no-key"),  # The client insists on one; local servers do not.
+        use_responses_api=False if url else None,  # Some of OpenAI's own models have no other protocol.
+        timeout=timeout,
+        max_retries=0,
+        disable_streaming=True,
+    )
+
+
+def _quieten_libraries() -> None:
+    """What they warn of, such as an empty reply, is reported as an ending or an error.
+
+    An application that has set up logging still receives their records.
+    """
+    for logger in _LIBRARY_LOGGERS:
+        logging.getLogger(logger).addHandler(_DISCARD)
+    for module in _LIBRARY_MODULES:
+        warnings.filterwarnings("ignore", module=rf"{re.escape(module)}(\.|$)")

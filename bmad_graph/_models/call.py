@@ -1,0 +1,118 @@
+"""The one door to a model: cancellation, retries, usage, and a verdict on the reply."""
+
+import random
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from contextvars import copy_context
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from langchain_core.exceptions import ModelRefusalError
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.runnables import Runnable
+
+from bmad_graph._errors import RunError
+from bmad_graph._models import failures
+from bmad_graph._models.call_ids import with_unique_call_ids
+from bmad_graph._models.endings import Ending, ending_of
+from bmad_graph._models.redaction import without_credentials
+from bmad_graph._models.usage import CallUsage, usage_of
+
+MAX_WAIT_SECONDS = 60.0
+MAX_EXPLANATION_LENGTH = 400
+_CANCEL_CHECK_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Only an `ok` message may be acted on or sent back to the model."""
+
+    message: AIMessage
+    ending: Ending
+
+
+def call_model(
+    chat: BaseChatModel,
+    messages: Sequence[BaseMessage],
+    tools: Sequence[dict[str, Any]],
+    *,
+    name: str,
+    cancelled: threading.Event,
+    on_usage: Callable[[CallUsage], None],
+    on_retry: Callable[[str, float], None],
+) -> Reply:
+    """Asks until the model answers, however badly, or raises RunError. `name` is for prices and messages."""
+    try:
+        model = chat.bind_tools(tools) if tools else chat
+    except NotImplementedError:
+        raise _run_error(failures.NO_TOOLS, name, "") from None
+
+    attempts = count(1)
+    while True:
+        attempt = next(attempts)
+        answer = _ask(model, messages, cancelled)
+        error = answer.exception()
+        if error is None or isinstance(error, ModelRefusalError):
+            break
+        if not isinstance(error, Exception):
+            raise error
+        failure = failures.classify(error)
+        if attempt >= failure.attempts:
+            # Not chained to `error`, whose text may hold a credential.
+            raise _run_error(failure, name, _particulars(error, attempt, chat))
+        seconds = _pause(error, attempt)
+        on_retry(failure.cause, seconds)
+        cancelled.wait(seconds)
+
+    message = _refusal(error) if error else answer.result()
+    on_usage(usage_of(message, name))
+    return Reply(with_unique_call_ids(message, messages), "refused" if error else ending_of(message))
+
+
+def _ask(
+    model: Runnable[LanguageModelInput, AIMessage], messages: Sequence[BaseMessage], cancelled: threading.Event
+) -> Future[AIMessage]:
+    """One finished request. No client can be interrupted, so it runs on a thread that cancelling abandons."""
+    answer: Future[AIMessage] = Future()
+
+    def request() -> None:
+        try:
+            answer.set_result(model.invoke(list(messages)))
+        except BaseException as error:
+            answer.set_exception(error)
+
+    if not cancelled.is_set():
+        # The context carries the graph's callbacks. An executor's thread would hold up the process's exit.
+        threading.Thread(target=copy_context().run, args=(request,), name="model-call", daemon=True).start()
+    while not answer.done():
+        if cancelled.is_set():
+            raise RunError("cancelled", "The run was stopped before the model answered. Resume it to go on.")
+        wait([answer], timeout=_CANCEL_CHECK_SECONDS)
+    return answer
+
+
+def _refusal(error: ModelRefusalError) -> AIMessage:
+    return error.raw_message if isinstance(error.raw_message, AIMessage) else AIMessage("")
+
+
+def _pause(error: Exception, attempt: int) -> float:
+    seconds = failures.requested_wait(error)
+    if seconds is None:
+        seconds = 2 ** (attempt - 1) * random.uniform(1, 1.25)  # Jitter parts the runs that share a quota.
+    return min(seconds, MAX_WAIT_SECONDS)
+
+
+def _particulars(error: Exception, attempts: int, chat: BaseChatModel) -> str:
+    # Credentials go first: cutting the text could leave half of one, which nothing would recognise.
+    words = without_credentials(failures.explanation(error), chat).split()
+    text = "".join(filter(str.isprintable, " ".join(words)[:MAX_EXPLANATION_LENGTH])).rstrip(".")
+    status = failures.http_status(error)
+    tries = f" after {attempts} attempts" if attempts > 1 else ""
+    return f"{tries} (HTTP {status}: {text})" if status else f"{tries} ({text})"
+
+
+def _run_error(failure: failures.Failure, name: str, particulars: str) -> RunError:
+    return RunError(failure.code, f"Calling {name} failed: {failure.cause}{particulars}. {failure.next_step}")

@@ -1,0 +1,96 @@
+"""Model names, and which of several this environment can use. Imports no model library."""
+
+import re
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from bmad_graph._errors import InputError, did_you_mean
+from bmad_graph._models import environment
+
+OUTLINE = "outline"
+DEFAULT_MODEL = "google_genai:gemini-3.8-flash"
+
+GEMINI = "google_genai"
+VERTEX = "google_vertexai"
+OPENAI = "openai"
+PROVIDER_SPELLINGS = {GEMINI: GEMINI, "gemini": GEMINI, VERTEX: VERTEX, "vertex": VERTEX, OPENAI: OPENAI}
+
+MAX_NAME_LENGTH = 300
+# A Google model's name becomes part of the request's path; other servers take theirs in the body.
+_GOOGLE_NAME = re.compile(r"\w[\w.@-]*(/\w[\w.@-]*)*", re.ASCII)
+_ANY_NAME = re.compile(r"\S(.*\S)?")
+
+_CHOICES = """Choose one:
+  Gemini: set GOOGLE_API_KEY.
+  Vertex AI: set GOOGLE_GENAI_USE_VERTEXAI=true and GOOGLE_CLOUD_PROJECT, and sign in to Google Cloud.
+  An OpenAI-compatible endpoint: set OPENAI_BASE_URL or OPENAI_API_KEY, and pass --model openai:NAME.
+  No model: pass --model outline to get a worksheet instead of a document."""
+
+
+class ModelName(NamedTuple):
+    provider: str
+    model: str
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.model}"
+
+    @property
+    def on_vertex(self) -> bool:
+        return self.provider == VERTEX or (self.provider == GEMINI and environment.vertex_is_switched_on())
+
+
+def choose_model(candidates: Sequence[str]) -> str:
+    """The first candidate that this environment can use, as `provider:name` or OUTLINE."""
+    # All are parsed first, so that a misspelt fallback shows before the day it is needed.
+    names = [None if text.strip().lower() == OUTLINE else parse_model_name(text) for text in candidates]
+    obstacles = []
+    for name in names:
+        if name is None:
+            return OUTLINE
+        if not (needs := _unmet_needs(name)):
+            return str(name)
+        obstacles.append(f"{name} needs {' and '.join(needs)}")
+    cause = "; ".join(obstacles) or "none is listed"
+    raise InputError("no_credentials", f"No model can be used: {cause}. {_CHOICES}")
+
+
+def parse_model_name(text: str) -> ModelName:
+    """Reads `provider:name`, or a bare Gemini name."""
+    text = text.strip()
+    if len(text) > MAX_NAME_LENGTH:
+        raise InputError("unknown_model", f"A model's name has at most {MAX_NAME_LENGTH} characters. Check --model.")
+    spelling, _, model = (f"{GEMINI}:{text}" if text.startswith("gemini-") else text).partition(":")
+    provider = PROVIDER_SPELLINGS.get(spelling.lower())
+    pattern = _ANY_NAME if provider == OPENAI else _GOOGLE_NAME
+    if provider is None or not model.isprintable() or not pattern.fullmatch(model):
+        raise InputError(
+            "unknown_model",
+            f"Unknown model {text!r}.{_suggestion(spelling, model)} Write {GEMINI}:NAME, vertex:NAME, "
+            f"{OPENAI}:NAME (for any OpenAI-compatible endpoint, such as Ollama or Databricks) or {OUTLINE}.",
+        )
+    return ModelName(provider, model)
+
+
+def _suggestion(spelling: str, model: str) -> str:
+    if not model:
+        return did_you_mean(spelling.lower(), [OUTLINE, DEFAULT_MODEL, DEFAULT_MODEL.partition(":")[2]])
+    if spelling.lower() in PROVIDER_SPELLINGS:
+        return ""
+    return did_you_mean(spelling.lower(), PROVIDER_SPELLINGS)
+
+
+def _unmet_needs(name: ModelName) -> list[str]:
+    if name.provider == OPENAI:
+        url, key = environment.openai_url(), environment.openai_key()
+        needs = [] if url or key else ["OPENAI_BASE_URL or OPENAI_API_KEY"]
+        if find_spec("langchain_openai") is None:
+            needs.append('the openai extra (in a clone of bmad_graph, run: pip install ".[openai]")')
+        return needs
+    # Each address is read here so that a malformed one is refused before a run starts.
+    if name.on_vertex:
+        environment.vertex_url()
+        # Google's own credentials may come from a metadata server, so only the first call can tell if there are any.
+        return [] if environment.vertex_project() else ["GOOGLE_CLOUD_PROJECT for Vertex AI"]
+    environment.gemini_url()
+    return [] if environment.google_key() else ["GOOGLE_API_KEY"]

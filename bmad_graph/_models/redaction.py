@@ -1,0 +1,29 @@
+"""Takes credentials out of a provider's error text, which is stored with the run."""
+
+import os
+import re
+
+from pydantic import BaseModel, SecretStr
+
+_HIDDEN = "[hidden]"
+_SHORTEST_SECRET = 6  # Hiding every "1" or "true" would leave nothing to read.
+_SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL(?!S$)", re.IGNORECASE)
+_SECRET_SHAPES = re.compile(
+    r"""
+      (?<=://) [^/\s]+ (?=@)                          # a user and password in an address
+    | (?<=\bBearer\ ) [\w.~+/=-]{8,}
+    | (?:(?<=key=)|(?<=token=)) [^\s&'"]+
+    | \b(?:sk-|AIza|ya29\.|dapi|eyJ) [\w.*-]{8,}      # OpenAI, Google, Databricks and JWT prefixes
+    """,
+    re.VERBOSE,
+)
+
+
+def without_credentials(text: str, chat: BaseModel) -> str:
+    """Hides the secrets of the environment and of `chat`, and whatever else has the shape of one."""
+    secrets = {value.strip() for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
+    secrets |= {value.get_secret_value() for value in vars(chat).values() if isinstance(value, SecretStr)}
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, _HIDDEN)
+    return _SECRET_SHAPES.sub(_HIDDEN, text)
