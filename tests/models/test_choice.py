@@ -1,0 +1,95 @@
+import pytest
+
+from bmad_graph._errors import InputError
+from bmad_graph._models.choice import DEFAULT_MODEL, OUTLINE, choose_model
+
+GOOGLE = {"GOOGLE_API_KEY": "dummy"}
+VERTEX = {"GOOGLE_GENAI_USE_VERTEXAI": "true"}
+PROJECT = {"GOOGLE_CLOUD_PROJECT": "plans"}
+LOCAL = {"OPENAI_BASE_URL": "http://127.0.0.1/v1"}
+
+
+@pytest.fixture
+def choose(monkeypatch):
+    def choose(candidates, environment):
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        try:
+            return choose_model(candidates)
+        except InputError as error:
+            return error
+
+    return choose
+
+
+@pytest.mark.parametrize(
+    ("candidate", "environment", "chosen"),
+    [
+        (DEFAULT_MODEL, {}, OUTLINE),
+        (DEFAULT_MODEL, {"GOOGLE_API_KEY": " "}, OUTLINE),
+        (DEFAULT_MODEL, GOOGLE, DEFAULT_MODEL),
+        ("gemini-3.8-flash", {"GEMINI_API_KEY": "dummy\n"}, DEFAULT_MODEL),
+        (" Gemini:gemini-3.8-flash ", GOOGLE, DEFAULT_MODEL),
+        (DEFAULT_MODEL, VERTEX | GOOGLE, OUTLINE),
+        (DEFAULT_MODEL, VERTEX | PROJECT, DEFAULT_MODEL),
+        (DEFAULT_MODEL, PROJECT, OUTLINE),
+        ("vertex:gemini-x", PROJECT, "google_vertexai:gemini-x"),
+        ("google_vertexai:gemini-x", GOOGLE, OUTLINE),
+        ("openai:llama3:8b", LOCAL, "openai:llama3:8b"),
+        ("openai:gpt-5", {"OPENAI_API_KEY": "dummy"}, "openai:gpt-5"),
+        ("openai:gpt-5", GOOGLE, OUTLINE),
+    ],
+)
+def test_the_first_usable_candidate_wins(choose, candidate, environment, chosen):
+    assert choose([candidate, OUTLINE], environment) == chosen
+
+
+@pytest.mark.parametrize(
+    ("candidate", "advice"),
+    [
+        ("outlin", "Did you mean outline?"),
+        ("opnai:gpt-5", "Did you mean openai?"),
+        ("gemni-3.8-flash", "Did you mean gemini-3.8-flash"),
+        ("ollama:llama3", "any OpenAI-compatible endpoint"),
+        ("gpt-5", "openai:NAME"),
+        ("openai:", "openai:NAME"),
+        ("", "google_genai:NAME"),
+        ("gemini:../files?x=1", "google_genai:NAME"),
+        ("openai:a\nb", "openai:NAME"),
+        ("x" * 301, "at most 300"),
+    ],
+)
+def test_a_bad_name_is_refused_even_as_a_fallback(choose, candidate, advice):
+    error = choose([OUTLINE, candidate], {})
+    assert error.code == "unknown_model"
+    assert advice in error.message
+
+
+@pytest.mark.parametrize("candidates", [[DEFAULT_MODEL], []])
+def test_having_no_credentials_names_the_choices(choose, candidates):
+    error = choose(candidates, {})
+    assert error.code == "no_credentials"
+    for choice in ("GOOGLE_API_KEY", "Vertex", "OpenAI-compatible", "--model outline"):
+        assert choice in error.message
+
+
+def test_a_missing_extra_names_its_install_command(choose, monkeypatch):
+    monkeypatch.setattr("bmad_graph._models.choice.find_spec", lambda _: None)
+    assert 'pip install ".[openai]"' in choose(["openai:llama3"], LOCAL).message
+
+
+@pytest.mark.parametrize(
+    ("candidate", "variable", "value"),
+    [
+        (DEFAULT_MODEL, "GOOGLE_API_KEY", "secret\nsecret"),
+        (DEFAULT_MODEL, "GOOGLE_GEMINI_BASE_URL", "secret"),
+        ("vertex:gemini-x", "GOOGLE_VERTEX_BASE_URL", "http://[secret"),
+        ("openai:x", "OPENAI_API_KEY", "“secret”"),
+        ("openai:x", "OPENAI_BASE_URL", "http://localhost:secret/v1"),
+    ],
+)
+def test_a_broken_setting_is_named_but_not_quoted(choose, candidate, variable, value):
+    error = choose([candidate, OUTLINE], {variable: value})
+    assert error.code == "bad_model_setting"
+    assert variable in error.message
+    assert "secret" not in error.message
