@@ -115,3 +115,10 @@ def test_without_sources_nothing_is_found_or_written(tmp_path):
     assert "nothing to search" in sources.describe()
     assert sources.search_tables("a") == sources.search_files("a") == list(tmp_path.iterdir()) == []
     assert sources.table("a.b") is sources.find_file("a") is None
+
+
+def test_accents_match_however_they_are_encoded(catalog):
+    decomposed = "c.s.re\u0301sume\u0301"
+    sources = catalog(decomposed)
+    assert names(sources, "résumé") == names(sources, "resumes") == names(sources, "ré%") == [decomposed]
+    assert sources.table("s.résumé").full_name == decomposed
