@@ -1,0 +1,61 @@
+"""An agent's persona, as an instruction for a model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bmad_graph._errors import InputError
+from bmad_graph._pack.agent_file import Agent, read_agent
+from bmad_graph._pack.files import PackFiles
+from bmad_graph._pack.layout import PACK_NAMES, pack_in
+
+
+@dataclass(frozen=True)
+class BmadPersona:
+    name: str
+    """The agent's name in its pack, such as `pm`."""
+    display_name: str
+    title: str
+    role: str
+    identity: str
+    communication_style: str
+    principles: list[str]
+    full_instruction: str
+    """The fields above as one instruction, without the agent's activation steps and menu."""
+
+
+class BmadPersonaLoader:
+    """Reads personas from agent files of any v6 release."""
+
+    def load_persona(self, persona_path: str | Path) -> BmadPersona:
+        """The persona in an agent's Markdown file, or in its skill folder."""
+        path = Path(persona_path).resolve()
+        if path.is_dir() or path.name == "customize.toml":
+            path = (path if path.is_dir() else path.parent) / "SKILL.md"
+        if not path.is_file():
+            message = f"There is no agent file at {path}. `BmadCatalog.get_persona_path` finds one by name."
+            raise InputError("agent_not_found", message)
+        pack = next(filter(None, map(pack_in, path.parents)), path.parent / PACK_NAMES[0])
+        agent = read_agent(PackFiles(pack.parent, pack, (path.parent,)), path)
+        return BmadPersona(
+            name=agent.name,
+            display_name=agent.display_name,
+            title=agent.title,
+            role=agent.role,
+            identity=agent.identity,
+            communication_style=agent.communication_style,
+            principles=list(agent.principles),
+            full_instruction=_instruction(agent),
+        )
+
+    def compose_instruction(self, persona: BmadPersona, workflow_context: str) -> str:
+        """The persona, followed by the text of the work that it is to do."""
+        return f"{persona.full_instruction}\n\n{workflow_context.strip()}".strip()
+
+
+def _instruction(agent: Agent) -> str:
+    traits = {"Role": agent.role, "Identity": agent.identity, "Communication style": agent.communication_style}
+    lines = [f"You are {', '.join(filter(None, (agent.display_name, agent.title)))}."]
+    lines += [f"{label}: {text}" for label, text in traits.items() if text]
+    if agent.principles:
+        lines += ["Principles:", *(f"- {principle}" for principle in agent.principles)]
+    return "\n".join(lines)

@@ -1,0 +1,105 @@
+"""From any name of a workflow to its file, its agent and its output location."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from bmad_graph._errors import InputError, did_you_mean
+from bmad_graph._pack.files import REINSTALL, PackFiles
+from bmad_graph._pack.inventory import Entry, Inventory, short_name
+
+
+@dataclass(frozen=True)
+class WorkflowRoute:
+    workflow_file: Path
+    """The absolute path of the file that holds the workflow's entry text."""
+    agent_name: str | None
+    """The agent whose persona the workflow wears, if it has one."""
+    output_location: str
+    """As the pack's help table gives it, or empty. `BmadCatalog.resolve_output_path` turns it into a folder."""
+    outputs: str
+    """The help table's few words on what the workflow produces, or empty."""
+    name: str
+    module: str
+    description: str
+
+
+class Router:
+    def __init__(self, files: PackFiles, inventory: Inventory) -> None:
+        self._files = files
+        self._inventory = inventory
+        self._by_file = {entry.file: entry for entry in inventory.entries}
+        self._by_skill = {short_name(entry.name): entry for entry in reversed(inventory.entries)}
+        self._help: dict[Entry, list[dict[str, str]]] = defaultdict(list)
+        self._menus: dict[Entry, list[tuple[str, str]]] = defaultdict(list)
+        for row in map(_realigned, files.read_manifest("bmad-help.csv")):
+            if entry := self._launched_by(row.get("workflow-file") or row.get("skill", "")):
+                self._help[entry].append(row)
+        for agent in inventory.agents.values():
+            for item in agent.menu:
+                if entry := self._launched_by(item.target):
+                    self._menus[entry].append((agent.name, item.code))
+        self._routes = {entry: self._route(entry) for entry in inventory.entries}
+        self.routes = tuple(self._routes.values())
+
+    def find(self, name: str) -> WorkflowRoute:
+        wanted = name.strip().lstrip("/*").lower()
+        for names_of in (self._names, self._commands, self._codes):
+            matches = [route for entry, route in self._routes.items() if wanted in names_of(entry)]
+            if len(matches) == 1:
+                return matches[0]
+            if matches:
+                choices = " or ".join(f"{route.module}/{route.name}" for route in matches)
+                raise InputError("ambiguous_workflow", f"`{name}` names several workflows. Choose {choices}.")
+        if short_name(wanted.rpartition("/")[2]) in self._inventory.missing:
+            raise InputError("unknown_workflow", f"The pack lists `{name}`, but its files are missing. {REINSTALL}")
+        near = did_you_mean(short_name(wanted), self._by_skill)
+        raise InputError("unknown_workflow", f"The pack has no workflow `{name}`.{near} `bmad-graph list` shows them.")
+
+    def _names(self, entry: Entry) -> set[str]:
+        short = short_name(entry.name)
+        return {f"{module}{prefix}{short}" for module in ("", f"{entry.module.lower()}/") for prefix in ("", "bmad-")}
+
+    def _commands(self, entry: Entry) -> set[str]:
+        module, short = entry.module.lower(), short_name(entry.name)
+        listed = {row["command"].lower() for row in self._help[entry] if row.get("command")}
+        return {f"bmad-{module}-{short}", f"{module}-{short}", f"bmad:{module}:workflows:{short}", *listed}
+
+    def _codes(self, entry: Entry) -> set[str]:
+        listed = [row.get("code") or row.get("menu-code") for row in self._help[entry]]
+        return {code.lower() for code in (*listed, *(code for _, code in self._menus[entry])) if code}
+
+    def _launched_by(self, target: str) -> Entry | None:
+        if "/" not in target and "\\" not in target:
+            return self._by_skill.get(short_name(target.removeprefix("skill:").strip()))
+        path = self._files.locate(target)
+        return self._by_file.get(path) or self._by_file.get(path.with_name("workflow.md"))
+
+    def _route(self, entry: Entry) -> WorkflowRoute:
+        row = next(iter(self._help[entry]), {})
+        return WorkflowRoute(
+            workflow_file=entry.file,
+            agent_name=self._owner(entry),
+            output_location=row.get("output-location", ""),
+            outputs=row.get("outputs", ""),
+            name=entry.name,
+            module=entry.module,
+            description=entry.description,
+        )
+
+    def _owner(self, entry: Entry) -> str | None:
+        agents = {agent.name for agent in self._inventory.agents.values()}
+        listed = [row["agent-name"] for row in self._help[entry] if row.get("agent-name") in agents]
+        offering = list(dict.fromkeys(agent for agent, _ in self._menus[entry]))
+        # What is on nearly everyone's menu, like party mode, belongs to no one.
+        return next(iter(listed or (offering if len(offering) <= 2 else [])), None)
+
+
+def _realigned(row: dict[str, str]) -> dict[str, str]:
+    """Some installers write rows keyed by skill under the older header, and drop cells from their middle."""
+    if not row.get("phase", "").startswith("bmad-") or "skill" in row:
+        return row
+    cells = [*row.values(), "", ""]
+    required = max((index for index, cell in enumerate(cells) if cell in ("true", "false")), default=len(row) - 1)
+    location, outputs = cells[required + 1 : required + 3]
+    return {"skill": row["phase"], "code": row.get("code", ""), "output-location": location, "outputs": outputs}

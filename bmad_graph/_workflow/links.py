@@ -1,0 +1,121 @@
+"""Tells a transition to another step from a mere mention of it, by the wording around the name."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from bmad_graph._pack.files import SAMPLE_FOLDERS
+from bmad_graph._workflow.source import Mention, Source
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+_STEP_NAME = _words(r"step[-_ \d]")
+_NOT_A_STEP = _words(r"(readme|index|.*template|.*checklist)$")
+_NEXT_KEY = _words(r"(next|first)_?step_?(file)?$")
+_BRANCH_KEY = _words(r"(?!this|current|prev|last)(next|\w*step)")
+
+_ADVANCE = _words(
+    r"→|->|=>|\b(load|follow|proceed|continue|return|go|jump|skip to|route|begin|start|execute|run|open|move|advance"
+    r"|resume|exit|next)\b"
+)
+_FORBIDDING = _words(
+    r"(\bnot|n't|\bnever|\bforbidden|\bbefore|\buntil|\bwithout)\W+((ever|yet|to|read|fully|and|or|load|auto\w*)\W+)*$"
+)
+# Between the verb and the name, these make the name a source, a model or an exception.
+_CITING = _words(r"\b(not|never|from|as|like|see|per|of|by|than|(?!instructions?\b)\w+(ed|ens?) in)\W+(the\W+)?$")
+_EXAMPLE = _words(r"\bexample\b|\be\.g\b|❌|✅|🚫")
+_RESUMING = _words(r"^\W*(if\W+)?(stepsCompleted|lastStep|\d+(, *\d+)*\])")
+_SCORECARD = _words(r"#+\W*((system )?(success|failure)\W*)+(metrics|modes)?\W*$")
+_SENTENCE_END = re.compile(r"(?<=[a-z)`*]{2})[.!?] +(?=[A-Z*])")
+_CONDITION = _words(r"^\s*([-*|]|\d+\.)\s|\b(if|when|unless|otherwise|else|should)\b")
+_CONTINUE_CHOICE = re.compile(r"(?i:if|when|selects)\W+C\b(?! \((?!Continue))")
+_BY_NUMBER = _words(r"(?:\b(?:skip|jump|go|proceed|continue) to|→) step[ -]0?(\d{1,2})\b(?![-\w]|\.\w| below| above)")
+_LOOK_BACK = 400
+
+
+@dataclass(frozen=True)
+class Link:
+    path: Path
+    exists: bool
+    key: str = ""
+    firm: bool = False
+    """The step takes this link as a matter of course, not on a condition."""
+
+    @property
+    def declared_next(self) -> bool:
+        return bool(_NEXT_KEY.match(self.key))
+
+
+def is_step_file(path: Path) -> bool:
+    if path.suffix != ".md" or path.parent.name in SAMPLE_FOLDERS:
+        return False
+    in_step_folder = "steps" in re.split(r"[-_ ]", path.parent.name.lower()) and not is_entry_file(path)
+    return bool(_STEP_NAME.match(path.name)) or (in_step_folder and not _NOT_A_STEP.match(path.stem))
+
+
+def is_entry_file(path: Path) -> bool:
+    return path.name == "SKILL.md" or path.stem == "workflow" or path.stem.startswith("workflow-")
+
+
+def step_number(path: Path) -> tuple[int, str] | None:
+    """The number and letter in a name such as `step-v-02b-parity`."""
+    match = re.search(r"(\d{1,6})([a-z]?)(?![a-z])", path.stem.lower())
+    return (int(match[1]), match[2]) if match else None
+
+
+def find_links(source: Source) -> list[Link]:
+    """The transitions of a step or an entry file: those in its keys, then those in its prose."""
+    links = [
+        Link(mention.path, mention.exists, mention.key, firm=bool(_NEXT_KEY.match(mention.key)))
+        for mention in source.key_mentions()
+        if _BRANCH_KEY.match(mention.key) and mention.path.suffix == ".md" and not is_entry_file(mention.path)
+    ]
+    for mention in source.mentions:
+        if _names_a_step(mention) and _is_transition(source, mention):
+            line = source.lines[mention.line]
+            firm = bool(_CONTINUE_CHOICE.search(line) or not _CONDITION.search(line))
+            links.append(Link(mention.path, mention.exists, mention.key, firm))
+    return [link for link in links if link.path != source.path]
+
+
+def links_by_number(source: Source, steps: Iterable[Path]) -> list[Link]:
+    """Forward jumps such as "skip to step 4", unless the number is that of an item in the same section."""
+    own = step_number(source.path)
+    numbered = {step_number(path): path for path in steps}
+    links = []
+    for section in re.split(r"^## ", "\n".join(source.lines), flags=re.MULTILINE):
+        for match in _BY_NUMBER.finditer(section):
+            number, start = int(match[1]), match.start()
+            lead = section[max(0, start - _LOOK_BACK) : start].rpartition("\n")[2]
+            target = numbered.get((number, ""))
+            if not (own and target and number > own[0]) or _FORBIDDING.search(lead) or _RESUMING.match(lead):
+                continue
+            if not re.search(rf"^\W*(step )?{number}[.):]", section, re.MULTILINE | re.IGNORECASE):
+                links.append(Link(target, exists=True))
+    return links
+
+
+def _names_a_step(mention: Mention) -> bool:
+    # A missing file is taken for a step only by its name: a bare `prd.md` in a step is a document.
+    return is_step_file(mention.path) and (mention.exists or bool(_STEP_NAME.match(mention.path.name)))
+
+
+def _is_transition(source: Source, mention: Mention) -> bool:
+    lead = source.lines[mention.line][max(0, mention.column - _LOOK_BACK) : mention.column]
+    earlier = [line for line in source.lines[max(0, mention.line - 40) : mention.line] if line.strip()]
+    heading = next((line for line in reversed(earlier) if line.startswith("#")), "")
+    if _SCORECARD.match(heading[:80]) or _RESUMING.match(lead) or source.defines(mention):
+        return False
+    if not re.search(r"\w", lead) and earlier and (earlier[-1].rstrip("* ").endswith(":") or earlier[-1] == heading):
+        lead = f"{earlier[-1][-_LOOK_BACK:]} {lead}"
+    sentence = _SENTENCE_END.split(lead)[-1]
+    verbs = list(_ADVANCE.finditer(sentence))
+    if not verbs or _EXAMPLE.search(sentence) or _CITING.search(sentence[verbs[-1].end() :]):
+        return False
+    # "Do not load the next step" is forbidden at its first verb, "If not found, load" at none.
+    clause = max(sentence.rfind(mark, 0, verbs[-1].start()) for mark in (",", ";", "—", " then "))
+    return not any(_FORBIDDING.search(sentence[: verb.start()]) for verb in verbs if verb.start() > clause)
