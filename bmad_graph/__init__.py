@@ -1,1 +1,45 @@
-"""Run BMAD planning workflows as resumable LangGraph state machines."""
+"""Run BMAD planning workflows as resumable LangGraph state machines.
+
+The names in `__all__` are the whole public API. Each is loaded on first use, so that importing the package is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bmad_graph._errors import BmadError, InputError, RunError
+    from bmad_graph._pack.catalog import BmadCatalog, WorkflowRoute
+    from bmad_graph._pack.persona import BmadPersona, BmadPersonaLoader
+    from bmad_graph._runs.api import run_bmad_workflow, run_bmad_workflow_sync
+    from bmad_graph._runs.factories import create_bmad_agent, create_discovery_agent, create_discovery_tool
+    from bmad_graph._store.record import BmadResult
+
+__all__ = [
+    "BmadCatalog",
+    "BmadError",
+    "BmadPersona",
+    "BmadPersonaLoader",
+    "BmadResult",
+    "InputError",
+    "RunError",
+    "WorkflowRoute",
+    "create_bmad_agent",
+    "create_discovery_agent",
+    "create_discovery_tool",
+    "run_bmad_workflow",
+    "run_bmad_workflow_sync",
+]
+
+# Lightest first: the search stops at the first module that has the name.
+_HOMES = ("_errors", "_store.record", "_pack.persona", "_pack.catalog", "_runs.api", "_runs.factories")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    modules = (import_module(f"{__name__}.{home}") for home in _HOMES)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
+
+
+def __dir__() -> list[str]:
+    return __all__

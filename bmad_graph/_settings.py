@@ -13,7 +13,7 @@ from bmad_graph._errors import InputError, did_you_mean
 from bmad_graph._text.files import read_text
 
 SETTINGS_FILE = "bmad-graph.toml"
-PATH_SETTINGS = ("input", "output_dir", "catalog", "repo")
+PATH_SETTINGS = ("input", "output_dir", "catalog", "repo", "events")
 
 _LIST_SEPARATORS = {"model": ",", "catalog": os.pathsep, "repo": os.pathsep, "facts": "\n"}
 
@@ -28,6 +28,7 @@ class Settings(BaseModel):
     output_dir: Path | None = None
     catalog: tuple[Path, ...] = ()
     repo: tuple[Path, ...] = ()
+    events: Path | None = None
     facts: tuple[str, ...] = ()
     model_timeout: float = Field(300, gt=0, le=86_400)
     max_discovery_rounds: int = Field(12, ge=0, le=200)
@@ -97,9 +98,9 @@ def _checked(values: Mapping[str, Any], base: Path, source: str) -> dict[str, An
                 did_you_mean(name, Settings.model_fields) or f" The settings are {', '.join(Settings.model_fields)}."
             )
             raise InputError("bad_settings", f"Unknown setting {name!r} in {source}.{advice}")
-    listed = {k: [v] if k in _LIST_SEPARATORS and isinstance(v, str | Path) else v for k, v in values.items()}
+    listed = {k: [v] if k in _LIST_SEPARATORS and isinstance(v, str | os.PathLike) else v for k, v in values.items()}
     try:
-        checked = Settings(**listed).model_dump(exclude_unset=True)
+        checked = Settings.model_validate(listed).model_dump(exclude_unset=True)
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError("bad_settings", f"Correct {fault['loc'][0]} in {source}: {fault['msg']}.") from error

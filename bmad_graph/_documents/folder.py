@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from bmad_graph._errors import InputError
@@ -10,15 +10,20 @@ from bmad_graph._text.files import read_text, write_atomically
 
 DOCUMENT_SUFFIXES = (".md", ".txt", ".yaml", ".yml", ".json", ".csv", ".html")
 
-_PACK_FOLDERS = ("_bmad", "bmad")
-_CI_FILE = re.compile(r"(azure-pipelines|bitbucket-pipelines|cloudbuild|buildspec|codemagic|appveyor).*\.ya?ml$")
-_NOT_IN_A_NAME = re.compile(r'[\x00-\x1f<>:"|?*{}\\]')
+_PROTECTED_FOLDER = re.compile(
+    r"(^|/)(\.(git|github|gitlab|circleci|buildkite|vscode|bmad|bmad-graph)|_bmad|\.[^/]+/(skills|commands))/|^bmad/"
+)
+_PROTECTED_FILE = re.compile(
+    r"(^|/)((azure-pipelines|bitbucket-pipelines|cloudbuild|buildspec)[^/]*\.ya?ml|(langgraph|bmad_input)\.json|\.[^/]*)$"
+)
+_NOT_IN_A_NAME = re.compile(r'[\x00-\x1f<>:"|?*{}\\\ud800-\udfff]')
 
 
 @dataclass(frozen=True)
 class OutputFolder:
     """`root` is the project, or the folder that the user chose. Nothing is written outside it."""
 
+    project: Path
     root: Path
     relative: str
 
@@ -26,10 +31,18 @@ class OutputFolder:
     def directory(self) -> Path:
         return self.root / self.relative
 
+    def subfolder(self, name: str) -> "OutputFolder":
+        return replace(self, relative=(PurePosixPath(self.relative) / name).as_posix())
+
     def path(self, name: str) -> Path:
         """Where the document `name` goes. Raises InputError for a name that may not be written."""
         parts = PurePosixPath(name).parts
-        if not parts or parts[0] == "/" or ".." in parts or _NOT_IN_A_NAME.search(name) or len(name.encode()) > 200:
+        if (
+            not parts
+            or any(part[0] in "/." for part in parts)
+            or _NOT_IN_A_NAME.search(name)
+            or len(name.encode()) > 160
+        ):
             raise InputError("bad_document_name", f"{name!r} is not a plain file name inside the output folder.")
         if not name.lower().endswith(DOCUMENT_SUFFIXES):
             raise InputError("bad_document_name", f"A document's name ends in {', '.join(DOCUMENT_SUFFIXES)}.")
@@ -38,11 +51,11 @@ class OutputFolder:
             raise InputError(
                 "outside_project", f"{self.directory / name} leads outside {root}. Name its folder with --output-dir."
             )
-        inside = path.relative_to(root).parts
-        hidden = any(part.startswith(".") for part in inside)
-        if hidden or inside[0].lower() in _PACK_FOLDERS or _CI_FILE.match(path.name) or path.name == "langgraph.json":
+        project = self.project.resolve()
+        inside = path.relative_to(project if path.is_relative_to(project) else root).as_posix().lower()
+        if _PROTECTED_FOLDER.search(inside) or _PROTECTED_FILE.search(inside):
             raise InputError(
-                "bad_document_name", f"{path} is among hidden, pack or CI files. Write documents somewhere else."
+                "bad_document_name", f"{inside} would be among git, CI, settings or pack files. Write somewhere else."
             )
         return path
 

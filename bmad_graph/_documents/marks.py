@@ -23,5 +23,12 @@ def digest_of(text: str) -> str:
     return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:12]
 
 
+def is_for_other_work(page: Page, ticket: str | None, problem_statement: str) -> bool:
+    """Whether the document was written for another ticket or, failing tickets, for another brief."""
+    if ticket and ticket_of(page):
+        return ticket != ticket_of(page)
+    return page.values.get(BRIEF_KEY) not in (None, digest_of(problem_statement))
+
+
 def is_untouched_outline(page: Page) -> bool:
     return page.values.get(OUTLINE_KEY) == digest_of(page.body)

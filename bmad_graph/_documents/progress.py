@@ -56,6 +56,10 @@ def next_after(workflow: Workflow, step_id: str, done: set[str]) -> str:
     return next((step for step in successors if step in done), successors[0] if successors else END)
 
 
+def default_path(workflow: Workflow) -> list[str]:
+    return _path_through(workflow, set())
+
+
 def _path_through(workflow: Workflow, done: set[str]) -> list[str]:
     path = [workflow.first]
     while (step := next_after(workflow, path[-1], done - set(path))) not in (END, *path):

@@ -12,10 +12,7 @@ WriteMode = Literal["merge", "edit", "append", "replace"]
 
 
 def write_markdown(body: str, content: str, mode: WriteMode, passage: str = "") -> str:
-    if mode == "merge" and body.strip():
-        written = _merge(body, content)
-    else:
-        written = write_plain(body, content, mode, passage)
+    written = _merge(body, content) if mode == "merge" and body.strip() else write_plain(body, content, mode, passage)
     if leaves_a_block_open(content if mode == "merge" else written) and not leaves_a_block_open(body):
         raise InputError("bad_write", "A code fence or HTML comment is left open. Close it and write again.")
     return written

@@ -4,6 +4,7 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bmad_graph._errors import InputError
 from bmad_graph._store.run_store import STATE_FOLDER, content_hash, state_folder
 from bmad_graph._text.files import write_atomically
 
@@ -13,6 +14,14 @@ if TYPE_CHECKING:
 # A lock spans many nodes, which may run on different threads, so the process keeps it.
 _held: dict[Path, tuple[str, "BaseFileLock"]] = {}
 _guard = threading.Lock()
+
+
+def session_lock(session_id: str) -> str:
+    return f"session:{session_id}".casefold()
+
+
+def session_in_use(session_id: str) -> InputError:
+    return InputError("session_locked", f"Run {session_id} is already going on. Wait for it, or stop its process.")
 
 
 def acquire(project: Path, name: str, owner: str, note: str = "") -> bool:

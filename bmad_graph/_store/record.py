@@ -1,11 +1,11 @@
 """What a run was asked to do, and how it last ended. These models are the stored format."""
 
-import re
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, Field
 
+from bmad_graph._store.brief import Brief
 from bmad_graph._store.events import Usage
 
 FORMAT_VERSION = 1
@@ -14,47 +14,6 @@ Status = Literal[
     "complete", "partial", "outline", "waiting", "blocked", "failed", "queued", "running", "interrupted", "cancelled"
 ]
 FINISHED = ("complete", "partial", "outline")
-
-
-class _BriefPart(BaseModel):
-    # A ticket's other fields are the user's words too, so they reach the planner.
-    model_config = ConfigDict(frozen=True, extra="allow", str_strip_whitespace=True, coerce_numbers_to_str=True)
-
-    @field_validator("tables", "files", "constraints", "prior_artifacts", mode="before", check_fields=False)
-    @classmethod
-    def _as_list(cls, value: Any) -> Any:
-        items = [value] if isinstance(value, str) else value or []
-        return [item for item in items if str(item).strip()] if isinstance(items, list) else items
-
-
-class DiscoveredContext(_BriefPart):
-    tables: list[str] = []
-    files: list[str] = []
-    constraints: list[str] = []
-
-
-class Brief(_BriefPart):
-    problem_statement: str = Field(min_length=1)
-    goal: str | None = None
-    jira_ticket: str | None = None
-    prior_artifacts: list[str] = []
-    discovered_context: DiscoveredContext = DiscoveredContext()
-
-    @field_validator("discovered_context", mode="before")
-    @classmethod
-    def _absent_is_empty(cls, value: Any) -> Any:
-        return value or {}
-
-    @field_validator("jira_ticket")
-    @classmethod
-    def _as_key(cls, value: str | None) -> str | None:
-        if not value:
-            return None
-        key = value.rpartition("/browse/")[2].partition("?")[0].strip("/")
-        # The key may become a folder's name.
-        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", key):
-            raise ValueError("it should be a key such as DATA-17")
-        return key.upper()
 
 
 class BmadResult(BaseModel):
@@ -80,11 +39,14 @@ class RunRecord(BaseModel):
     workflows: list[str]
     """The frozen workflows in the order they run, by content hash."""
     brief: Brief
-    settings: dict[str, Any] = {}
-    """The settings that the run began with. Paths inside the project are relative to it."""
+    model: str | None = None
+    paths: dict[str, list[str]] = {}
+    """The paths that the run began with, by setting. Those inside the project are relative to it."""
     overwrite: bool = False
     strict: bool = False
-    events_file: str | None = None
     embedded: bool = False
     """Studio or a parent graph started this run, and holds its checkpoints."""
     result: BmadResult
+    folder: str = "."
+    documents: dict[str, str] = {}
+    """The published texts by name in `folder`, as content hashes, so that missing files can be restored."""

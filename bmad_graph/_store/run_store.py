@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import uuid
+import zlib
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from pydantic import ValidationError
 
 from bmad_graph._errors import InputError, RunError, did_you_mean
 from bmad_graph._store.events import Event, ModelCalled, Usage
-from bmad_graph._store.record import FORMAT_VERSION, BmadResult, RunRecord
+from bmad_graph._store.record import FORMAT_VERSION, RunRecord
 from bmad_graph._text.files import write_atomically
 
 STATE_FOLDER = ".bmad-graph"
@@ -76,8 +77,8 @@ class RunStore:
         state_folder(self.project)
         write_atomically(self.folder / "run.json", record.model_dump_json(indent=1).encode())
 
-    def save_result(self, result: BmadResult) -> None:
-        self.save(self.load().model_copy(update={"result": result}))
+    def update(self, **fields: object) -> None:
+        self.save(self.load().model_copy(update=fields))
 
     def delete(self) -> None:
         shutil.rmtree(self.folder)
@@ -86,15 +87,15 @@ class RunStore:
         """Store `text` and give its hash."""
         key = content_hash(text)
         if not (self.folder / "texts" / key).exists():
-            write_atomically(self.folder / "texts" / key, text.encode(errors="replace"))
+            write_atomically(self.folder / "texts" / key, zlib.compress(text.encode(errors="replace")))
         return key
 
     def get(self, key: str) -> str:
         try:
-            text = (self.folder / "texts" / key).read_bytes().decode()
+            text = zlib.decompress((self.folder / "texts" / key).read_bytes()).decode()
             if content_hash(text) == key:
                 return text
-        except (FileNotFoundError, UnicodeDecodeError):
+        except (FileNotFoundError, zlib.error, UnicodeDecodeError):
             pass
         raise RunError("damaged_run", self.damage_report(f"texts/{key}"))
 

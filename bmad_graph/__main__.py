@@ -1,0 +1,3 @@
+from bmad_graph._cli.main import main
+
+main()

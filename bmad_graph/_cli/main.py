@@ -1,0 +1,63 @@
+"""The command line's entry point, and the one place where errors become messages and exit codes."""
+
+import io
+import os
+import sys
+
+import typer
+from typer.exceptions import Abort, TyperException
+
+from bmad_graph._cli import pack_commands, run_commands
+from bmad_graph._cli.output import note, print_json
+from bmad_graph._errors import BmadError, InputError
+
+app = typer.Typer(
+    help="Run BMAD planning workflows as resumable LangGraph state machines.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+app.command("init")(pack_commands.init)
+app.command("list")(pack_commands.list_workflows)
+app.command("graph")(pack_commands.graph)
+app.command("run")(run_commands.run)
+app.command("resume")(run_commands.resume)
+app.command("runs")(run_commands.runs)
+app.command("show")(run_commands.show)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A legacy console lacks characters that packs and documents use.
+            stream.reconfigure(errors="replace")
+    sys.exit(invoke(sys.argv[1:]))
+
+
+def invoke(arguments: list[str]) -> int:
+    """Run one command and give its exit code."""
+    try:
+        return int(app(arguments or ["--help"], prog_name="bmad-graph", standalone_mode=False) or 0)
+    except TyperException as error:
+        message = f"{error.format_message().rstrip('.')}. See: bmad-graph --help".replace("?.", "?")
+        return _refuse(arguments, InputError("bad_usage", message))
+    except BmadError as error:
+        return _refuse(arguments, error)
+    except (KeyboardInterrupt, Abort):
+        return run_commands.INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        cause = (
+            f"Cannot use {error.filename or 'a file'}: {error.strerror}. Check its path, permissions and free space."
+        )
+        return _refuse(arguments, InputError("file_error", cause))
+
+
+def _refuse(arguments: list[str], error: BmadError) -> int:
+    note(f"error: {error.message}")
+    if "--json" in arguments:
+        print_json({"error": {"code": error.code, "message": error.message}})
+    return 2 if isinstance(error, InputError) else 1

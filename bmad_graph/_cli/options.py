@@ -1,0 +1,37 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bmad_graph._errors import InputError
+
+Project = Annotated[
+    Path | None, Option("--project", metavar="DIR", help="The project. Default: the nearest folder upward with a pack.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON document on stdout.")]
+SessionId = Annotated[str, Argument(metavar="ID", help="A session id, as `runs` lists them.")]
+Model = Annotated[
+    str | None, Option("--model", metavar="PROVIDER:NAME", help="The model, or `outline` for a worksheet without one.")
+]
+OutputDir = Annotated[
+    Path | None, Option("--output-dir", metavar="DIR", help="Where documents go. Default: the pack's config.")
+]
+Catalogs = Annotated[
+    list[Path] | None, Option("--catalog", metavar="SOURCE", help="A .jsonl catalog snapshot to search. Repeatable.")
+]
+Repos = Annotated[list[Path] | None, Option("--repo", metavar="DIR", help="A repository to search. Repeatable.")]
+Strict = Annotated[bool, Option("--strict", help="Exit 4 unless the run ends `complete`.")]
+Events = Annotated[Path | None, Option("--events", metavar="FILE", help="Append the run's events as JSON lines.")]
+Headless = Annotated[bool, Option("--headless", help="Never wait for a person.")]
+
+
+def project_folder(option: Path | None) -> Path:
+    from bmad_graph._pack.layout import find_project
+
+    if option is None:
+        return find_project(Path.cwd())
+    if not option.is_dir():
+        raise InputError("no_pack", f"--project {option} is not a folder. Check the path.")
+    return option.resolve()

@@ -1,0 +1,69 @@
+"""`init`, `list` and `graph`. Each imports what it needs, so that `--help` stays quick."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bmad_graph._cli.options import AsJson, Project, project_folder
+from bmad_graph._cli.output import counted, note, print_json, print_table
+
+
+def init(
+    project: Annotated[Path | None, Option("--project", metavar="DIR", help="Default: the working folder.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy the starter pack and a commented bmad-graph.toml into a project, never over existing files."""
+    from bmad_graph._runs.starter import install_starter
+
+    folder = (project or Path.cwd()).resolve()
+    installed = install_starter(folder)
+    if as_json:
+        print_json(asdict(installed))
+        return
+    print(f"Wrote {counted(len(installed.created), 'file')} in {folder}.")
+    if installed.kept:
+        more = f" and {len(installed.kept) - 2} more" if len(installed.kept) > 2 else ""
+        print(f"Left as they were: {', '.join(installed.kept[:2])}{more}.")
+    print('Try it without a key: bmad-graph run create-prd --model outline --prompt "What is wrong, and for whom"')
+
+
+def list_workflows(project: Project = None, as_json: AsJson = False) -> None:
+    """List the pack's workflows, and say why any can't run."""
+    from bmad_graph._pack.pack import Pack
+    from bmad_graph._workflow import load
+
+    pack = Pack.open(project_folder(project))
+    listings = load.list_workflows(pack)
+    for warning in pack.warnings:
+        note(f"warning: {warning}")
+    if as_json:
+        print_json({"workflows": [asdict(listing) for listing in listings]})
+        return
+    if runnable := [(w.name, w.module, w.agent or "", w.description) for w in listings if w.runnable]:
+        print_table(("WORKFLOW", "MODULE", "AGENT", "DESCRIPTION"), runnable)
+    if others := [(w.name, w.module, w.reason or "") for w in listings if not w.runnable]:
+        print()
+        print_table(("CAN'T RUN", "MODULE", "REASON"), others)
+    if not listings:
+        print("The pack has no workflows. Reinstall it, or start from ours in an empty folder with: bmad-graph init")
+
+
+def graph(
+    name: Annotated[str, Argument(metavar="NAME", help="A workflow, as `list` names it.")],
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a workflow's steps and edges as a Mermaid diagram."""
+    from bmad_graph._pack.pack import Pack
+    from bmad_graph._workflow.load import load_workflow
+    from bmad_graph._workflow.mermaid import describe_graph, to_mermaid
+
+    workflow = load_workflow(Pack.open(project_folder(project)), name)
+    for warning in workflow.warnings:
+        note(f"warning: {warning}")
+    if as_json:
+        print_json(describe_graph(workflow))
+    else:
+        print(to_mermaid(workflow))

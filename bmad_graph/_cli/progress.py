@@ -1,0 +1,51 @@
+"""A run's events on stderr: a live display on a terminal, plain lines anywhere else."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from bmad_graph._cli.output import counted, note, one_line
+from bmad_graph._cli.summary import describe_usage
+from bmad_graph._store import events
+from bmad_graph._store.events import Event, Listener, Usage
+
+
+@contextmanager
+def progress_display() -> Iterator[Listener]:
+    if sys.stderr.isatty() and not os.environ.get("CI") and os.environ.get("TERM") != "dumb":
+        from bmad_graph._cli.live import LiveDisplay
+
+        with LiveDisplay() as display:
+            yield display.show
+    else:
+        yield _PlainLines().show
+
+
+class _PlainLines:
+    def __init__(self) -> None:
+        self._usage = Usage()
+
+    def show(self, event: Event) -> None:
+        match event:
+            case events.RunStarted():
+                self._usage = event.usage
+                resumed = f", resumed after {counted(len(event.completed), 'step')}" if event.completed else ""
+                note(f"Run {event.session_id}: {event.workflow} with {event.model}{resumed}")
+            case events.StepStarted():
+                note(f"[{event.step}] started")
+            case events.StepFinished():
+                so_far = f" [so far: {describe_usage(self._usage)}]" if self._usage.model_calls else ""
+                note(f"[{event.step}] done: {one_line(event.summary, 160)}{so_far}")
+            case events.ModelCalled():
+                self._usage += event.usage
+            case events.DiscoveryStarted():
+                note(f"[discovery {event.round}] {one_line(event.question, 160)}")
+            case events.DiscoveryFinished():
+                note(f"[discovery {event.round}] {describe_sources(event)}")
+            case events.Notice():
+                note(f"note: {event.message}")
+
+
+def describe_sources(event: events.DiscoveryFinished) -> str:
+    return f"{counted(len(event.tables), 'table')} and {counted(len(event.files), 'file')}"

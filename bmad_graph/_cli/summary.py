@@ -1,0 +1,57 @@
+"""A run's result, for a person or as JSON."""
+
+import shlex
+from pathlib import Path
+
+from bmad_graph._cli.output import counted, note, one_line, print_json
+from bmad_graph._store.events import Usage
+from bmad_graph._store.record import FINISHED, BmadResult
+
+MAX_ITEMS = 8
+
+_MEANINGS = {
+    "partial": "written, with open questions or findings",
+    "outline": "a worksheet that no model wrote",
+}
+
+
+def print_result(result: BmadResult, project: Path, project_flag: Path | None, *, as_json: bool, in_full: bool) -> None:
+    suffix = f"{result.session_id} --project {shlex.quote(str(project_flag))}" if project_flag else result.session_id
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        _print_for_people(result, project, None if in_full else f"bmad-graph show {suffix}")
+    if result.error:
+        note(f"error: {result.error['message']}")
+    if result.status not in (*FINISHED, "running"):
+        note(f"The run is saved after {counted(len(result.steps_completed), 'step')}.")
+        note(f"Continue with: bmad-graph resume {suffix}")
+
+
+def describe_usage(usage: Usage) -> str:
+    if not usage.model_calls:
+        return "no model calls"
+    cost = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.3f}"
+    tokens = f"{usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached), {usage.output_tokens:,} out"
+    return f"{counted(usage.model_calls, 'model call')}, {tokens}, {cost}"
+
+
+def _print_for_people(result: BmadResult, project: Path, show_command: str | None) -> None:
+    meaning = f" ({_MEANINGS[result.status]})" if result.status in _MEANINGS else ""
+    print(f"{one_line(result.workflow)}, run {result.session_id}: {result.status}{meaning}")
+    steps, rounds = counted(len(result.steps_completed), "step"), counted(result.discovery_rounds, "discovery round")
+    print(f"{steps}, {rounds}, {describe_usage(result.usage)}")
+    paths = [project / artifact for artifact in result.artifacts]
+    lists = {
+        "Findings": [finding["message"] for finding in result.findings],
+        "Open questions": result.open_questions,
+        "Assumptions": result.assumptions,
+        "Documents": [str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path) for path in paths],
+    }
+    for title, items in lists.items():
+        shown = items[:MAX_ITEMS] if show_command else items
+        if items:
+            print(f"\n{title}:", *(f"  - {one_line(item)}" for item in shown), sep="\n")
+        if len(shown) < len(items):
+            print(f"  and {len(items) - len(shown)} more: {show_command}")
+    print(end="", flush=True)

@@ -1,0 +1,175 @@
+"""Discovery's graph: the analyst chooses lookups, job_builder runs them, results_processor cites the sources."""
+
+import re
+from typing import Annotated, Any
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    SystemMessage,
+    messages_from_dict,
+    messages_to_dict,
+)
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from bmad_graph._engine.discovery.handover import asking_run
+from bmad_graph._engine.discovery.tools import DiscoveryTools
+from bmad_graph._engine.host import Host
+from bmad_graph._engine.outline.author import outline_lookups
+from bmad_graph._engine.prompting import remark, render, tool_declarations
+from bmad_graph._engine.run import model_override
+from bmad_graph._engine.state import BmadContext, Update
+from bmad_graph._engine.tool_calls import run_tool, tool_result
+from bmad_graph._errors import InputError
+from bmad_graph._models.call import Reply
+from bmad_graph._models.choice import OUTLINE
+from bmad_graph._store.events import Event
+
+MAX_ANALYST_CALLS = 7
+MAX_LOOKUPS_A_REPLY = 8
+MAX_SOURCES = 10
+
+
+class DiscoveryInput(TypedDict):
+    discovery_query: Annotated[str, Field(description="A question about existing tables, columns or code.")]
+
+
+class DiscoveryOutput(TypedDict):
+    discovery_results: dict[str, Any]
+
+
+class Inquiry(TypedDict):
+    question: str
+    messages: list[dict[str, Any]]
+    calls: int
+    tables: dict[str, dict[str, Any]]
+    files: dict[str, bool]
+    answer: str | None
+
+
+class DiscoveryState(DiscoveryInput, DiscoveryOutput):
+    inquiry: Inquiry | None
+
+
+def build_discovery(host: Host) -> CompiledStateGraph[Any, Any, Any, Any]:
+    def analyst(state: DiscoveryState, *, runtime: Runtime[Any]) -> Update:
+        return {"inquiry": _analyse(host, _inquiry(state), runtime)}
+
+    def job_builder(state: DiscoveryState) -> Update:
+        return {"inquiry": _run_lookups(_host_with_sources(host), _inquiry(state))}
+
+    def results_processor(state: DiscoveryState) -> Update:
+        return {"inquiry": None, "discovery_results": _with_sources(_inquiry(state))}
+
+    builder = StateGraph(DiscoveryState, BmadContext, input_schema=DiscoveryInput, output_schema=DiscoveryOutput)
+    builder.add_node("analyst", analyst)
+    builder.add_node("job_builder", job_builder)
+    builder.add_node("results_processor", results_processor)
+    builder.add_edge(START, "analyst")
+    builder.add_conditional_edges("analyst", _after_analyst, ["analyst", "job_builder", "results_processor"])
+    builder.add_conditional_edges("job_builder", _after_lookups, ["analyst", "results_processor"])
+    builder.add_edge("results_processor", END)
+    return builder.compile(name="discovery")
+
+
+def _after_analyst(state: DiscoveryState) -> str:
+    inquiry = _inquiry(state)
+    if inquiry["answer"] is not None:
+        return "results_processor"
+    return "job_builder" if inquiry["messages"][-1]["type"] == "ai" else _after_lookups(state)
+
+
+def _after_lookups(state: DiscoveryState) -> str:
+    return "analyst" if _inquiry(state)["calls"] < MAX_ANALYST_CALLS else "results_processor"
+
+
+def _inquiry(state: DiscoveryState) -> Inquiry:
+    question, inquiry = (state.get("discovery_query") or "").strip(), state.get("inquiry")
+    if not question:
+        raise InputError("bad_request", "discovery_query is empty. Ask a question about tables, columns or code.")
+    if inquiry and inquiry["question"] == question:
+        return inquiry
+    return Inquiry(question=question, messages=[], calls=0, tables={}, files={}, answer=None)
+
+
+def _host_with_sources(host: Host) -> Host:
+    run = asking_run.get()
+    return run.host if run and not host.has_sources else host
+
+
+def _analyse(host: Host, inquiry: Inquiry, runtime: Runtime[Any]) -> Inquiry:
+    searched, run = _host_with_sources(host), asking_run.get()
+    if not searched.has_sources:
+        return {**inquiry, "answer": remark("no_sources")}
+    if run and (run.is_outline or not host.model):
+        host, model = run.host, run.model
+    else:
+        model = host.choose_model(model_override(runtime))
+    if model == OUTLINE:
+        if inquiry["calls"]:
+            return {**inquiry, "answer": ""}
+        return _extended({**inquiry, "calls": 1}, outline_lookups(inquiry["question"]))
+
+    def emit(event: Event) -> None:
+        run.emit(event) if run else runtime.stream_writer(event.model_dump(mode="json"))
+
+    if inquiry["calls"] == MAX_ANALYST_CALLS - 1:
+        inquiry = _extended(inquiry, HumanMessage(remark("answer_now")))
+    system = render("analyst", sources=searched.sources.describe(), variables=run.variables if run else None)
+    opening = [SystemMessage(system), HumanMessage(render("question", question=inquiry["question"]))]
+    conversation = [*opening, *messages_from_dict(inquiry["messages"])]
+    reply = host.ask(model, "analyst", conversation, tool_declarations("analyst"), emit)
+    return _with_reply({**inquiry, "calls": inquiry["calls"] + 1}, reply)
+
+
+def _with_reply(inquiry: Inquiry, reply: Reply) -> Inquiry:
+    if reply.ending != "ok":
+        return _extended(inquiry, HumanMessage(remark("analyst_setback")))
+    if reply.message.tool_calls:
+        return _extended(inquiry, reply.message)
+    if not any(message["type"] == "tool" for message in inquiry["messages"]):
+        # An answer that rests on no lookup is a guess.
+        guessed_before = any(message["type"] == "ai" for message in inquiry["messages"])
+        if guessed_before:
+            return {**inquiry, "answer": remark("no_lookup_made")}
+        return _extended(inquiry, reply.message, HumanMessage(remark("look_first")))
+    return {**inquiry, "answer": reply.message.text.strip()}
+
+
+def _run_lookups(host: Host, inquiry: Inquiry) -> Inquiry:
+    tools, message = DiscoveryTools(host.sources, inquiry["tables"], inquiry["files"]), inquiry["messages"][-1]
+    reply = messages_from_dict([message])[0]
+    assert isinstance(reply, AIMessage)
+    results = [
+        (run_tool("analyst", tools, call) if number < MAX_LOOKUPS_A_REPLY else None)
+        or tool_result(call, remark("too_many_lookups", limit=MAX_LOOKUPS_A_REPLY), failed=True)
+        for number, call in enumerate(reply.tool_calls)
+    ]
+    return _extended({**inquiry, "tables": tools.tables, "files": tools.files}, *results)
+
+
+def _with_sources(inquiry: Inquiry) -> dict[str, Any]:
+    """A source is what a lookup returned and the answer names. With no answer, the best hits stand for it."""
+    answer, tables, files = inquiry["answer"], list(inquiry["tables"].values()), list(inquiry["files"])
+    if answer:
+        tables = [table for table in tables if _names(answer, table["full_name"].rpartition(".")[2])]
+        files = [path for path in files if inquiry["files"][path] or _names(answer, path.rpartition("/")[2])]
+    return {
+        "question": inquiry["question"],
+        "answer": answer or remark("unanswered"),
+        "tables": tables[:MAX_SOURCES],
+        "files": files[:MAX_SOURCES],
+    }
+
+
+def _names(text: str, name: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE))
+
+
+def _extended(inquiry: Inquiry, *messages: BaseMessage) -> Inquiry:
+    return {**inquiry, "messages": [*inquiry["messages"], *messages_to_dict(messages)]}

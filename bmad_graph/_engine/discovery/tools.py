@@ -1,0 +1,44 @@
+"""The analyst's tools. They note every table and file that they return, so that code can cite the sources."""
+
+from dataclasses import asdict
+from typing import Any
+
+from bmad_graph._discovery.sources import Sources
+from bmad_graph._engine.discovery.evidence import describe_table
+from bmad_graph._engine.prompting import remark
+
+TABLES_PER_SEARCH = 8
+
+
+class DiscoveryTools:
+    """Each public method is a tool declared in `prompts/tools.yaml`."""
+
+    def __init__(self, sources: Sources, tables: dict[str, dict[str, Any]], files: dict[str, bool]) -> None:
+        self._sources = sources
+        self.tables = dict(tables)
+        self.files = dict(files)
+        """Whether each file was read, or only listed."""
+
+    def metadata_keyword_search(self, keyword: str) -> str:
+        lines = []
+        for hit in self._sources.search_tables(keyword, TABLES_PER_SEARCH):
+            name, table = hit.table.full_name, asdict(hit.table)
+            known = self.tables.get(name)
+            matching = list(dict.fromkeys([*(known["matching"] if known else ()), *hit.matching]))
+            is_repeat = known is not None and describe_table(known, known["matching"]) == describe_table(
+                table, matching
+            )
+            self.tables[name] = {**table, "columns": list(table["columns"]), "matching": matching}
+            lines.append(f"- {name} (above)" if is_repeat else describe_table(table, matching))
+        return "\n".join(lines) or remark("no_tables", keyword=keyword)
+
+    def repo_filename_search(self, keyword: str) -> str:
+        found = self._sources.search_files(keyword)
+        self.files |= {path: False for path in found if path not in self.files}
+        return "\n".join(found) or remark("no_files", keyword=keyword)
+
+    def get_repo_file(self, path: str, start_line: int = 1) -> str:
+        file = self._sources.read_file(path, start_line)
+        self.files[file.path] = True
+        more = remark("more_lines", line=file.last_line + 1, total=file.total_lines)
+        return f"{file.path}:\n{file.text}" + (f"\n{more}" if file.last_line < file.total_lines else "")

@@ -1,0 +1,84 @@
+"""A workflow as a graph. Node names are part of the stored format."""
+
+from functools import partial
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+
+from bmad_graph._engine.discovery.graph import build_discovery
+from bmad_graph._engine.discovery.handover import discovery_node
+from bmad_graph._engine.host import Host
+from bmad_graph._engine.planner.graph import build_planner
+from bmad_graph._engine.prepare import prepare
+from bmad_graph._engine.publish import publish
+from bmad_graph._engine.run import MAX_VISITS, as_node
+from bmad_graph._engine.state import BmadContext, RunState, Update, WorkflowInput, WorkflowOutput
+from bmad_graph._engine.steps import finish, visit_step
+from bmad_graph._workflow import model
+
+Graph = CompiledStateGraph[Any, Any, Any, Any]
+
+_OWN_NODES = ("prepare", "planner", "discovery", "publish", "finish")
+
+
+def build_graph(
+    workflow: model.Workflow,
+    host: Host,
+    discovery: Graph | None = None,
+    checkpointer: BaseCheckpointSaver[Any] | None = None,
+) -> Graph:
+    def prepare_node(state: WorkflowInput, *, runtime: Runtime[Any]) -> Update:
+        return prepare(host, workflow, state, runtime)
+
+    steps = [step for step in workflow.steps if not step.continuation]
+    nodes = {step.id: _node_name(step.id) for step in steps} | {model.END: "finish"}
+
+    builder = StateGraph(RunState, BmadContext, input_schema=WorkflowInput, output_schema=WorkflowOutput)
+    builder.add_node("prepare", prepare_node, input_schema=WorkflowInput)
+    builder.add_node("planner", build_planner(host))
+    builder.add_node("discovery", discovery_node(host, discovery or build_discovery(host)))
+    builder.add_node("publish", as_node(host, publish))
+    builder.add_node("finish", as_node(host, finish))
+
+    builder.add_edge(START, "prepare")
+    builder.add_edge("prepare", nodes[workflow.first])
+    for step in steps:
+        ways = [nodes[way] for way in step.successors if way in nodes] or ["finish"]
+        builder.add_node(nodes[step.id], as_node(host, partial(visit_step, step.id)))
+        builder.add_conditional_edges(nodes[step.id], _after_step, ["planner", *ways])
+    builder.add_conditional_edges("planner", _after_planner, ["discovery", "publish"])
+    builder.add_edge("discovery", "planner")
+    builder.add_conditional_edges("publish", _after_publish, [nodes[step.id] for step in steps])
+    builder.add_edge("finish", END)
+
+    graph = builder.compile(checkpointer, name=workflow.name)
+    return graph.with_config(recursion_limit=_superstep_limit(len(steps), host))
+
+
+def _after_step(state: RunState) -> str:
+    if state["turn"]:
+        return "planner"
+    return "finish" if state["next_step"] == model.END else _node_name(state["next_step"])
+
+
+def _after_planner(state: RunState) -> str:
+    return "discovery" if state["discovery_query"] else "publish"
+
+
+def _after_publish(state: RunState) -> str:
+    assert state["turn"]
+    return _node_name(state["turn"]["step"])
+
+
+def _node_name(step_id: str) -> str:
+    """A pack may name a step as we name a node, or with a character that LangGraph reserves."""
+    name = step_id.replace(":", "_").replace("|", "_")
+    return f"step-{name}" if name in _OWN_NODES else name
+
+
+def _superstep_limit(step_count: int, host: Host) -> int:
+    """A backstop behind the engine's own caps, which end a run first and say why."""
+    return 8 * MAX_VISITS * step_count + 2 * host.settings.max_discovery_rounds + 4 * host.settings.max_step_calls + 50

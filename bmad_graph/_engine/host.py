@@ -1,0 +1,102 @@
+"""What a graph's factory binds, and state never holds: paths, settings, clients and listeners."""
+
+import threading
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from bmad_graph._discovery.sources import Sources
+from bmad_graph._documents.folder import OutputFolder
+from bmad_graph._errors import InputError
+from bmad_graph._models.choice import DEFAULT_MODEL, choose_model
+from bmad_graph._settings import Settings
+from bmad_graph._store.events import Listener, ModelCalled, Notice, Usage
+from bmad_graph._store.run_store import STATE_FOLDER
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.messages import BaseMessage
+
+    from bmad_graph._models.call import Reply
+    from bmad_graph._models.usage import CallUsage
+
+PASSED_IN = "custom"
+OUTSIDE_FOLDER = "output"
+
+
+@dataclass
+class Host:
+    project: Path
+    settings: Settings
+    model: "str | BaseChatModel | None" = None
+    """An explicit choice, which beats the settings."""
+    session_id: str | None = None
+    """The run that the caller has recorded already. Without it, `prepare` records a new one."""
+    has_own_discovery: bool = False
+    """The caller brought a discovery graph, which may see more than the settings name."""
+    listeners: Sequence[Listener] = ()
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    _chat_models: dict[str, "BaseChatModel"] = field(default_factory=dict)
+
+    @cached_property
+    def sources(self) -> Sources:
+        return Sources(self.project, self.settings.catalog, self.settings.repo, self.project / STATE_FOLDER / "cache")
+
+    @property
+    def has_sources(self) -> bool:
+        return bool(self.settings.catalog or self.settings.repo)
+
+    def output_folder(self, relative: str) -> OutputFolder:
+        return OutputFolder(self.project, self.settings.output_dir or self.project, relative)
+
+    def shown(self, path: Path) -> str:
+        """A path as users get it: relative to the project, or absolute outside it."""
+        return path.relative_to(self.project).as_posix() if path.is_relative_to(self.project) else str(path)
+
+    def portable(self, path: Path) -> str:
+        """A path as prompts and state get it, the same on every machine."""
+        if self.settings.output_dir and not path.is_relative_to(self.project):
+            return (OUTSIDE_FOLDER / path.relative_to(self.settings.output_dir)).as_posix()
+        return self.shown(path)
+
+    def choose_model(self, override: str | None = None) -> str:
+        """The name of the model to use. Raises InputError if none is usable."""
+        model = override or self.model
+        if model is None or isinstance(model, str):
+            return choose_model([model] if model else self.settings.model or [DEFAULT_MODEL])
+        return f"{PASSED_IN}:{getattr(model, 'model_name', None) or getattr(model, 'model', type(model).__name__)}"
+
+    def ask(
+        self,
+        name: str,
+        role: Literal["planner", "analyst"],
+        messages: Sequence["BaseMessage"],
+        tools: Sequence[dict[str, Any]],
+        emit: Callable[[ModelCalled | Notice], None],
+    ) -> "Reply":
+        """The one door to the model: every call is cancellable, retried and counted here."""
+        from bmad_graph._models.call import call_model
+
+        def count(usage: "CallUsage") -> None:
+            emit(ModelCalled(role=role, usage=Usage(model_calls=1, **vars(usage))))
+
+        def announce(reason: str, seconds: float) -> None:
+            emit(Notice(message=f"{reason.rstrip('.')}. Trying again in {seconds:.0f} s."))
+
+        chat = self._chat_model(name)
+        return call_model(chat, messages, tools, name=name, cancelled=self.cancelled, on_usage=count, on_retry=announce)
+
+    def _chat_model(self, name: str) -> "BaseChatModel":
+        if name.startswith(f"{PASSED_IN}:"):
+            if self.model is None or isinstance(self.model, str):
+                raise InputError("model_needed", f"This run used the chat model {name}. Pass a model again.")
+            return self.model
+        if name not in self._chat_models:
+            from bmad_graph._models.build import build_chat_model
+
+            self._chat_models[name] = build_chat_model(name, self.settings.model_timeout)
+        return self._chat_models[name]

@@ -1,0 +1,1 @@
+"""Outline mode: code stands in for the model and makes a worksheet."""

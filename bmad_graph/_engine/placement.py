@@ -1,0 +1,154 @@
+"""Where a run's main document goes, and what it starts from. This only looks: it changes nothing."""
+
+import glob
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path, PurePosixPath
+
+from bmad_graph._documents.folder import OutputFolder
+from bmad_graph._documents.marks import OUTLINE_SUFFIX, is_for_other_work, is_untouched_outline, ticket_of
+from bmad_graph._documents.progress import Progress, read_progress
+from bmad_graph._documents.sections import parse_sections
+from bmad_graph._engine.host import Host
+from bmad_graph._errors import InputError
+from bmad_graph._store import locks
+from bmad_graph._store.brief import Brief
+from bmad_graph._text.frontmatter import Page, parse_page
+from bmad_graph._text.variables import fill, variable_names
+from bmad_graph._workflow.model import Output, Workflow
+
+_SMALL_WORDS = re.compile(r"\b(a|an|and|are|for|in|is|of|on|our|so|that|the|to|we|with)\b")
+
+
+@dataclass(frozen=True)
+class Placement:
+    folder: OutputFolder
+    document: str | None
+    variables: dict[str, str]
+    """The values that belong to this run, such as its date."""
+    existing: str | None = None
+    """The text on disk that the run continues or, if it is an untouched outline, drops."""
+    progress: Progress | None = None
+    replaces: str | None = None
+
+
+def place(host: Host, workflow: Workflow, brief: Brief, now: datetime, *, outline: bool, overwrite: bool) -> Placement:
+    """Raises InputError rather than choose a place that would cost someone their text."""
+    output = workflow.output
+    variables = {"date": f"{now:%Y-%m-%d}", "time": f"{now:%H%M}"}
+    blanks = set(variable_names(output.name) if output else ()) - set(workflow.variables) - set(variables)
+    variables |= dict.fromkeys(sorted(blanks), _slug(brief.problem_statement) or "untitled")
+    name = _file_name(output.name, workflow.variables | variables) if output else None
+    if outline:
+        name = PurePosixPath(name or workflow.name).with_suffix(OUTLINE_SUFFIX).as_posix()
+    placement = Placement(_folder_for(host, workflow, brief, name), name, variables)
+    if name is None:
+        return placement
+    if locks.holder_note(host.project, document_lock(placement.folder, name)) is not None:
+        raise document_in_use(host, placement.folder, name)
+    existing = placement.folder.read(name)
+    if overwrite:
+        return replace(placement, replaces=name if existing is not None else None)
+    if existing is not None and (not existing.strip() or (outline and is_untouched_outline(parse_page(existing)))):
+        return replace(placement, existing=existing)
+    if outline or output is None:
+        if existing is not None:
+            raise _exists(host, placement.folder.path(name), "has been edited")
+        return placement
+    if existing is not None:
+        return replace(placement, existing=existing, progress=_continuable(host, workflow, brief, placement, existing))
+    return _begun_under_another_name(host, workflow, output, brief, placement)
+
+
+def document_lock(folder: OutputFolder, name: str) -> str:
+    return f"document:{folder.path(name)}".casefold()
+
+
+def document_in_use(host: Host, folder: OutputFolder, name: str) -> InputError:
+    return InputError(
+        "document_locked",
+        f"Another run is writing {host.shown(folder.directory / name)}. Wait for it, or choose another --output-dir.",
+    )
+
+
+def usual_folder(host: Host, workflow: Workflow, variable: str | None = None) -> OutputFolder:
+    variable = variable or (workflow.output.folder if workflow.output else "planning_artifacts")
+    return host.output_folder("." if host.settings.output_dir else workflow.variables[variable])
+
+
+def _folder_for(host: Host, workflow: Workflow, brief: Brief, name: str | None) -> OutputFolder:
+    usual = usual_folder(host, workflow)
+    if not brief.jira_ticket or name is None:
+        return usual
+    own = usual.subfolder(brief.jira_ticket)
+    existing = usual.read(name)
+    owner = locks.holder_note(host.project, document_lock(usual, name)) or ticket_of(parse_page(existing or ""))
+    if owner:
+        return usual if owner == brief.jira_ticket else own
+    # An outline's subfolder does not move the real documents.
+    has_documents = any(not path.name.endswith(OUTLINE_SUFFIX) for path in own.directory.glob("*.md"))
+    return own if has_documents or (own.directory / name).exists() else usual
+
+
+def _continuable(host: Host, workflow: Workflow, brief: Brief, placement: Placement, text: str) -> Progress:
+    assert workflow.output and placement.document
+    page, path = parse_page(text), placement.folder.directory / placement.document
+    progress = read_progress(page, workflow, workflow.output)
+    if progress.state == "finished":
+        gap = f", though without {', '.join(progress.missing)}" if progress.missing else ""
+        raise _exists(host, path, f"is finished{gap}")
+    if is_for_other_work(page, brief.jira_ticket, brief.problem_statement):
+        raise _exists(host, path, "was begun for another brief")
+    if progress.state == "unknown" and not _is_bare_template(page, workflow):
+        raise _exists(host, path, f"exists, and its {workflow.output.progress_key} does not say how far it has got")
+    return progress
+
+
+def _begun_under_another_name(
+    host: Host, workflow: Workflow, output: Output, brief: Brief, placement: Placement
+) -> Placement:
+    """Looks for this document in shards, under the pack's working name, and under an earlier date."""
+    assert placement.document
+    folder = placement.folder
+    shards = (folder.directory / placement.document).with_suffix("")
+    if (shards / "index.md").is_file():
+        raise _exists(host, shards, "holds this document in shards", "write a whole one beside it")
+    values = workflow.variables | placement.variables
+    marked = glob.escape(_file_name(output.name, values | {"date": "DATE0", "time": "TIME0"}))
+    dated = folder.directory.glob(marked.replace("DATE0", "????-??-??").replace("TIME0", "*"))
+    names = [output.working_name, *sorted((p.relative_to(folder.directory).as_posix() for p in dated), reverse=True)]
+    for name in filter(None, names):
+        text = folder.read(name)
+        page = parse_page(text or "")
+        progress = read_progress(page, workflow, output)
+        if progress.state != "unfinished" or is_for_other_work(page, brief.jira_ticket, brief.problem_statement):
+            continue
+        if name != output.working_name:
+            return replace(placement, document=name, existing=text, progress=progress)
+        own = {key: _slug(str(page.values[key])) for key in placement.variables if key in page.values and key != "date"}
+        final = _file_name(output.name, values | own)
+        if folder.read(final) is None:
+            return Placement(folder, final, placement.variables | own, text, progress, replaces=name)
+    return placement
+
+
+def _is_bare_template(page: Page, workflow: Workflow) -> bool:
+    template = workflow.files.get(workflow.output.template or "", "") if workflow.output else ""
+    theirs, bare = (list(parse_sections(body).walk()) for body in (page.body, parse_page(template).body))
+    return bool(template) and len(theirs) <= len(bare) and len(page.body) <= len(parse_page(template).body) + 40
+
+
+def _exists(host: Host, path: Path, state: str, effect: str = "start afresh (a copy is kept)") -> InputError:
+    return InputError(
+        "artifact_exists", f"{host.shown(path)} {state}. Pass --overwrite to {effect}, or choose another --output-dir."
+    )
+
+
+def _file_name(pattern: str, values: Mapping[str, str]) -> str:
+    return fill(pattern, {key: re.sub(r"[^\w.-]+", "-", value).strip("-.") for key, value in values.items()})
+
+
+def _slug(text: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", _SMALL_WORDS.sub(" ", text[:500].lower()))[:6])[:48].strip("-")

@@ -1,0 +1,1 @@
+"""The planner subgraph, which wears the persona and writes."""

@@ -1,0 +1,70 @@
+"""The node that checks a finished draft. A fault goes back to the planner once; if it stays, it is a finding."""
+
+from dataclasses import dataclass
+
+from langchain_core.messages import HumanMessage
+
+from bmad_graph._checks.finding import Finding, warning
+from bmad_graph._checks.loss import losses
+from bmad_graph._documents.template import unfilled_slots
+from bmad_graph._engine.planner.commit import drafted_text
+from bmad_graph._engine.prompting import remark
+from bmad_graph._engine.run import Run
+from bmad_graph._engine.state import Update
+from bmad_graph._text.frontmatter import parse_page
+from bmad_graph._workflow.model import END
+
+
+@dataclass(frozen=True)
+class _Fault:
+    code: str
+    document: str
+    detail: str
+
+
+def check(run: Run) -> Update:
+    turn, document = run.turn, run.setup["document"]
+    assert turn["ending"]
+    is_last = turn["ending"]["next_step"] == END
+    if is_last and document and not run.state["has_content"] and not _has_new_body(run, document):
+        # This never becomes a finding: without content there is no document.
+        setbacks = [*turn["setbacks"][:-1], "nothing_written"]
+        return _send_back(run, [remark("nothing_written", document=document)], {"setbacks": setbacks})
+    faults = [] if run.is_outline else [*_lost_text(run), *(_empty_slots(run) if is_last else [])]
+    if new := [fault for fault in faults if fault.code not in turn["objections"]]:
+        remarks = [remark(fault.code, document=fault.document, detail=fault.detail) for fault in new]
+        return _send_back(run, remarks, {"objections": [*turn["objections"], *(fault.code for fault in new)]})
+    return {"findings": [*run.state["findings"], *(_finding(run, fault) for fault in faults)]}
+
+
+def _has_new_body(run: Run, name: str) -> bool:
+    return parse_page(run.draft(name) or "").body.strip() != parse_page(run.text(name) or "").body.strip()
+
+
+def _lost_text(run: Run) -> list[_Fault]:
+    rewritten = [name for name in run.turn["drafts"] if name in run.published and name.endswith(".md")]
+    lost = {
+        name: losses(parse_page(run.text(name) or "").body, parse_page(run.draft(name) or "").body)
+        for name in rewritten
+    }
+    return [_Fault("content_lost", name, "; ".join(found)) for name, found in lost.items() if found]
+
+
+def _empty_slots(run: Run) -> list[_Fault]:
+    name = run.setup["document"]
+    slots = unfilled_slots(parse_page(drafted_text(run, name)).body, run.template) if name else []
+    return [_Fault("unfilled_slot", name, ", ".join(slots))] if name and slots else []
+
+
+def _send_back(run: Run, remarks: list[str], changes: Update) -> Update:
+    messages = [*run.turn["messages"], run.put_message(HumanMessage("\n\n".join(remarks)))]
+    return {"turn": {**run.turn, "messages": messages, "ending": None, **changes}}
+
+
+def _finding(run: Run, fault: _Fault) -> Finding:
+    if fault.code == "unfilled_slot":
+        return warning(fault.code, f"{fault.document} still holds the template's slots {fault.detail}.")
+    kept = run.store.keep(fault.document, run.text(fault.document) or "")
+    return warning(
+        fault.code, f"{run.step.id} dropped {fault.detail} from {fault.document}. The earlier text is in {kept}."
+    )

@@ -1,0 +1,77 @@
+"""The node that makes a step's draft the run's text, and does the bookkeeping that packs leave to the model."""
+
+from typing import Any
+
+from bmad_graph._documents.marks import OUTLINE_KEY, digest_of, is_untouched_outline
+from bmad_graph._documents.open_items import with_open_items
+from bmad_graph._documents.progress import with_step_recorded
+from bmad_graph._documents.template import drop_scaffolding, from_template
+from bmad_graph._engine.run import Run
+from bmad_graph._engine.state import Decision, Document, OpenItem, Update
+from bmad_graph._text.frontmatter import parse_page
+from bmad_graph._text.safe_yaml import dump_yaml
+from bmad_graph._text.variables import variable_names
+from bmad_graph._workflow.model import END
+
+
+def commit(run: Run) -> Update:
+    state, turn, main = run.state, run.turn, run.setup["document"]
+    ending = turn["ending"]
+    assert ending
+    state["assumptions"] = _updated(state["assumptions"], "A", ending["assumptions"], ending["settled"])
+    state["open_questions"] = _updated(state["open_questions"], "Q", ending["open_questions"], ending["settled"])
+    documents = dict(state["documents"])
+    for name, key in turn["drafts"].items():
+        fresh = Document(text=key, published=None, seen=[], replaces=name if run.setup["overwrite"] else None)
+        documents[name] = {**documents.get(name, fresh), "text": key}
+    notes = ending["notes"]
+    if main and main.endswith(".md"):
+        documents[main] = {**documents[main], "text": run.store.put(_with_bookkeeping(run, main))}
+    elif ending["frontmatter"]:
+        notes = f"{notes}\n{dump_yaml(ending['frontmatter'])}".strip()
+    wrote = bool(main) and parse_page(run.draft(main or "") or "").body != parse_page(run.text(main or "") or "").body
+    return {
+        "documents": documents,
+        "has_content": state["has_content"] or wrote,
+        "steps_completed": [*state["steps_completed"], turn["step"]],
+        "decisions": [*state["decisions"], Decision(step=turn["step"], summary=ending["summary"], notes=notes)],
+        "assumptions": state["assumptions"],
+        "open_questions": state["open_questions"],
+    }
+
+
+def drafted_text(run: Run, name: str) -> str:
+    """The draft with the step's frontmatter set. A value such as `title` also fills the template's slot for it."""
+    ending = run.turn["ending"]
+    values = ending["frontmatter"] if ending else {}
+    page = parse_page(run.draft(name) or "")
+    slots = set(variable_names(run.template))
+    scalars = {key: str(value) for key, value in values.items() if key in slots and isinstance(value, str | int)}
+    return from_template(page.render(values), scalars)
+
+
+def _with_bookkeeping(run: Run, name: str) -> str:
+    page, output = parse_page(drafted_text(run, name)), run.workflow.output
+    if run.is_outline or not output:
+        earlier = parse_page(run.text(name) or "")
+        is_ours = not earlier.body.strip() or is_untouched_outline(earlier)
+        return page.render({OUTLINE_KEY: digest_of(page.body)} if is_ours else {})
+    values: dict[str, Any] = {output.progress_key: with_step_recorded(page, run.step.id, output)}
+    if not run.turn["ending"] or run.turn["ending"]["next_step"] != END:
+        return page.render(values)
+    if output.final_status:
+        values["status"] = output.final_status
+    body = drop_scaffolding(page.body, run.template)
+    questions = [item["text"] for item in run.state["open_questions"] if not item["settled"]]
+    return page.render(values, with_open_items(body, run.assumptions(body), questions))
+
+
+def _updated(items: list[OpenItem], prefix: str, added: list[str], settled: list[str]) -> list[OpenItem]:
+    closed = {entry.split()[0].strip(":.").upper() for entry in settled}
+    updated = [
+        OpenItem(id=item["id"], text=item["text"], settled=item["settled"] or item["id"] in closed) for item in items
+    ]
+    for text in added:
+        if all(item["settled"] or item["text"].casefold() != text.casefold() for item in updated):
+            updated.append(OpenItem(id=f"{prefix}{len(updated) + 1}", text=text, settled=False))
+    return updated

@@ -1,0 +1,76 @@
+"""A write to a step's draft, with the limits on what it may touch."""
+
+from pathlib import PurePosixPath
+
+from bmad_graph._documents.inputs import is_by_product
+from bmad_graph._documents.marks import OWNED_KEYS
+from bmad_graph._documents.sections import chapters, parse_sections
+from bmad_graph._documents.writing import WriteMode, write_markdown, write_plain
+from bmad_graph._engine.planner.fitting import fit
+from bmad_graph._engine.prompting import remark
+from bmad_graph._engine.run import Run
+from bmad_graph._errors import InputError
+from bmad_graph._text.frontmatter import parse_page
+
+MAX_DOCUMENTS = 30
+MAX_DOCUMENT_BYTES = 1_500_000
+
+
+def document_name(run: Run, filename: str) -> str:
+    """The name inside the output folder. Packs spell a document with its folder, or by a working name."""
+    name = PurePosixPath(filename.strip().replace("\\", "/")).as_posix()
+    name = name.removeprefix(f"{run.host.portable(run.folder.directory)}/")
+    main, output = run.setup["document"], run.workflow.output
+    if main and (name.casefold() == main.casefold() or (output and name == output.working_name)):
+        return main
+    return name
+
+
+def write_draft(run: Run, name: str, content: str, mode: WriteMode, passage: str) -> str:
+    """The document's whole text after the write."""
+    current = run.draft(name)
+    if current is None:
+        _allow_new_document(run, name)
+    content = content.replace("\r\n", "\n").replace("\0", "").encode(errors="replace").decode()
+    if not content.strip() and mode != "edit":
+        raise InputError("bad_write", "The content is empty.")
+    if name.endswith(".md"):
+        text = _write_page(run, current or "", content, mode, passage)
+    else:
+        text = write_plain(current or "", content, mode, passage)
+    if len(text.encode()) > MAX_DOCUMENT_BYTES:
+        raise InputError("bad_write", f"A document may hold at most {MAX_DOCUMENT_BYTES:,} bytes.")
+    if name == run.setup["document"] and mode != "edit":
+        _protect_unseen_sections(run, current or "", text)
+    return text
+
+
+def _write_page(run: Run, current: str, content: str, mode: WriteMode, passage: str) -> str:
+    page = parse_page(current)
+    if mode == "edit":
+        return page.render(body=write_markdown(page.body, content, mode, passage))
+    sent, output = parse_page(content), run.workflow.output
+    owned = (*OWNED_KEYS, output.progress_key) if output else OWNED_KEYS
+    values = {key: value for key, value in sent.values.items() if key not in owned}
+    return page.render(values, write_markdown(page.body, sent.body, mode) if sent.body.strip() else None)
+
+
+def _allow_new_document(run: Run, name: str) -> None:
+    path = run.folder.path(name)
+    if is_by_product(name):
+        raise InputError("bad_write", f"{name} is named like an outline, a backup or evidence. Choose another name.")
+    if len({*run.state["documents"], *run.turn["drafts"]}) >= MAX_DOCUMENTS:
+        raise InputError("bad_write", f"A run may write at most {MAX_DOCUMENTS} documents.")
+    is_input = any(run.host.portable(run.folder.directory / name) in each["parts"] for each in run.setup["inputs"])
+    if path.exists() and (is_input or not run.setup["overwrite"] or not path.is_file()):
+        raise InputError("bad_write", remark("not_yours", name=name))
+    if any(parent.is_file() for parent in path.parents):
+        raise InputError("bad_write", f"Part of the path {name} is a file. Choose another name.")
+
+
+def _protect_unseen_sections(run: Run, current: str, text: str) -> None:
+    unseen = set(fit(run).hidden) - set(run.turn["sections_read"])
+    for chapter in chapters(parse_sections(parse_page(current).body)) if unseen else []:
+        own_texts = (section.text.strip() for section in (chapter, *chapter.walk()))
+        if chapter.title in unseen and any(own not in text for own in own_texts):
+            raise InputError("bad_write", remark("unseen_section", title=chapter.title))

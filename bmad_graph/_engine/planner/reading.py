@@ -1,0 +1,114 @@
+"""What the planner may read: the run's own texts first, then the project's files."""
+
+from pathlib import Path, PurePosixPath
+
+from bmad_graph._discovery.access import refusal
+from bmad_graph._documents.inputs import is_by_product
+from bmad_graph._documents.sections import chapters, parse_sections, plain_title
+from bmad_graph._engine.planner.drafting import document_name
+from bmad_graph._engine.prompting import remark
+from bmad_graph._engine.run import Run
+from bmad_graph._errors import InputError, did_you_mean
+from bmad_graph._text.files import read_text
+from bmad_graph._text.frontmatter import parse_page
+from bmad_graph._text.variables import fill
+
+MAX_READ_CHARACTERS = 40_000
+MAX_LISTED = 100
+
+
+def load_file(run: Run, path: str, section: str, start_line: int) -> str:
+    name = document_name(run, fill(path, run.variables).removeprefix("{project-root}/"))
+    text = run.draft(name) or _frozen(run, name) or _from_disk(run, path, name)
+    if section.strip():
+        return _section(run, name, text, section)
+    lines = text.splitlines(keepends=True)
+    rest = "".join(lines[max(start_line, 1) - 1 :])
+    if len(rest) <= MAX_READ_CHARACTERS:
+        if name == run.setup["document"] and start_line <= 1:
+            _mark_read(run, [chapter.title for chapter in chapters(parse_sections(parse_page(text).body))])
+        return rest or f"There is nothing from line {start_line} on."
+    shown = rest[: rest.rfind("\n", 0, MAX_READ_CHARACTERS) + 1 or MAX_READ_CHARACTERS]
+    return f"{shown}\n{remark('more_lines', line=max(start_line, 1) + max(shown.count(chr(10)), 1), total=len(lines))}"
+
+
+def list_steps(run: Run, workflow_path: str) -> str:
+    workflow, folder = run.workflow, _in_project(run, workflow_path)
+    folder = folder.parent if folder.is_file() else folder
+    is_own = workflow_path in ("", workflow.name) or folder == (run.host.project / workflow.path).parent
+    if is_own or not folder.is_dir():
+        steps = "\n".join(f"{step.id}: {step.description or step.title}" for step in workflow.steps)
+        return f"The steps of {workflow.name}:\n{steps}"
+    _require_readable(run, folder, workflow_path)
+    found = sorted(run.host.portable(path) for path in folder.glob("*/step*.md"))
+    return "\n".join(found[:MAX_LISTED]) or f"{workflow_path} has no step files."
+
+
+def list_documents(run: Run) -> str:
+    folder = run.folder.directory
+    on_disk = [path.relative_to(folder).as_posix() for path in (*folder.glob("*.*"), *folder.glob("*/*.md"))]
+    names = sorted({*on_disk, *run.state["documents"], *run.turn["drafts"]})
+    listed = [name for name in names if not is_by_product(name) and not PurePosixPath(name).name.startswith(".")]
+    return "\n".join(listed[:MAX_LISTED]) or "The output folder is empty."
+
+
+def _frozen(run: Run, name: str) -> str | None:
+    """A file as it was when the run began, named by its path or by the end of it."""
+    workflow, tail = run.workflow, "/" + name.lstrip("./")
+    for each in run.setup["inputs"]:
+        if f"/{each['path']}".endswith(tail):
+            return run.store.get(each["text"])
+    files = {workflow.path: workflow.entry_text, **{step.path: step.text for step in workflow.steps}, **workflow.files}
+    return next((fill(text, run.variables) for path, text in files.items() if f"/{path}".endswith(tail)), None)
+
+
+def _from_disk(run: Run, asked: str, name: str) -> str:
+    project = run.host.project
+    bases = (run.folder.directory, project, (project / run.step.path).parent, (project / run.workflow.path).parent)
+    for path in (base / name for base in bases):
+        if _is_file(path):
+            _require_readable(run, path, asked)
+            try:
+                return read_text(path) or "The file is empty."
+            except InputError as error:
+                raise InputError(error.code, error.message.replace(str(path), asked)) from error
+    known = [*run.workflow.files, *run.state["documents"], *(each["path"] for each in run.setup["inputs"])]
+    raise InputError("no_file", f"There is no file {asked}.{did_you_mean(name, known)} {remark('repository_files')}")
+
+
+def _require_readable(run: Run, path: Path, asked: str) -> None:
+    project, resolved = run.host.project, path.resolve()
+    if resolved.is_relative_to(run.folder.directory.resolve()) and run.folder.directory != project:
+        reason = refusal(run.folder.directory, path, honour_gitignore=False)
+    else:
+        # Packs are often git-ignored. This one's top folder is `_bmad`, or an IDE's folder of skills.
+        parts = PurePosixPath(run.workflow.path).parts
+        pack = project.joinpath(*parts[: parts.index("skills") + 1 if "skills" in parts else 1]).resolve()
+        reason = refusal(project, path, honour_gitignore=not resolved.is_relative_to(pack))
+    if reason:
+        raise InputError("refused", f"{asked} can't be read: {reason}.")
+
+
+def _section(run: Run, name: str, text: str, title: str) -> str:
+    sections = list(parse_sections(parse_page(text).body).walk())
+    found = [section for section in sections if plain_title(section.title) == plain_title(title.lstrip("# "))]
+    if not found:
+        raise InputError("no_section", f"No section {title!r}.{did_you_mean(title, (s.title for s in sections))}")
+    if name == run.setup["document"]:
+        _mark_read(run, [each.title for section in found for each in (section, *section.walk())])
+    return "\n".join(section.render() for section in found)
+
+
+def _mark_read(run: Run, titles: list[str]) -> None:
+    run.turn["sections_read"] = list(dict.fromkeys([*run.turn["sections_read"], *titles]))
+
+
+def _in_project(run: Run, path: str) -> Path:
+    return run.host.project / path.removeprefix("{project-root}/").replace("\0", "")[:240]
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # A name that is too long.
+        return False

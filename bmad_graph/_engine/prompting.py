@@ -1,0 +1,54 @@
+"""Loads the prompts and tool declarations in `prompts/`."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from bmad_graph._text.safe_yaml import load_yaml
+
+_FOLDER = Path(__file__).with_name("prompts")
+_ENVIRONMENT = Environment(
+    loader=FileSystemLoader(_FOLDER), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, auto_reload=False
+)
+_OUR_TAG = re.compile(r"<(?=/?(?:brief|input|document|evidence|notes|file|question)\b)", re.IGNORECASE)
+# Data must not be able to close the tag that marks it as data.
+_ENVIRONMENT.filters["data"] = lambda text: _OUR_TAG.sub("&lt;", str(text)).strip()
+# In a worksheet, a ticket's or a comment's text stays one line of text: no table cells, links or HTML.
+_ENVIRONMENT.filters["plain"] = lambda text: re.sub(r"([\\|<\[`#])", r"\\\1", " ".join(str(text).split()))
+_ENVIRONMENT.filters["code"] = lambda text: " ".join(str(text).replace("`", "").replace("|", "\\|").split())
+
+
+def render(template: str, /, **values: Any) -> str:
+    return _ENVIRONMENT.get_template(f"{template}.md.jinja").render(values).strip()
+
+
+def remark(key: str, /, **values: Any) -> str:
+    """One of the engine's short messages to the model."""
+    return str(_yaml("remarks")[key]).format(**values)
+
+
+@cache
+def tool_declarations(role: str) -> tuple[dict[str, Any], ...]:
+    return tuple(
+        {
+            "type": "function",
+            "function": {
+                "name": name,
+                "description": tool["description"],
+                "parameters": {
+                    "type": "object",
+                    "properties": tool.get("arguments", {}),
+                    "required": tool.get("required", []),
+                },
+            },
+        }
+        for name, tool in _yaml("tools")[role].items()
+    )
+
+
+@cache
+def _yaml(name: str) -> Any:
+    return load_yaml((_FOLDER / f"{name}.yaml").read_text(encoding="utf-8"))

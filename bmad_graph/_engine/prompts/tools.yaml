@@ -1,0 +1,71 @@
+# Arguments stay flat, with limits in words: Gemini drops nested types, bounds and defaults from a schema.
+planner:
+  write_planning_artifact:
+    description: >-
+      Write to a document. By default the content is merged by heading: a known section's own text is replaced,
+      subsections that you do not send are kept, and a new section is added at the end of its parent.
+      Put a subsection's parent heading above it. Long content can come in several calls.
+    required: [filename, content]
+    arguments:
+      filename: {type: string, description: "As on the Document line. Another name makes another file."}
+      content: {type: string, description: "Markdown that begins with a heading, without frontmatter."}
+      mode:
+        type: string
+        enum: [merge, edit, append, replace]
+        description: "edit swaps `passage` for the content; replace rewrites the whole document."
+      passage: {type: string, description: "For edit: exact text that occurs once, or a template slot."}
+  finish_step:
+    description: End this step. Call it last, in the same reply as your writes.
+    required: [summary]
+    arguments:
+      summary: {type: string, description: One sentence.}
+      next_step: {type: string, description: "One from the Next line. The first is the default."}
+      notes: {type: string, description: "Facts and decisions for later steps that are not in the document."}
+      frontmatter: {type: string, description: "YAML for keys that the step says to save, progress aside."}
+      assumptions: {type: array, items: {type: string}, description: "New ones that are not tagged in the document."}
+      open_questions: {type: array, items: {type: string}, description: "New ones, each saying who could answer."}
+      settled: {type: array, items: {type: string}, description: "Ids, such as Q2, that no longer apply."}
+  discover_context:
+    description: Have an analyst answer one question from the data catalog and the repositories.
+    required: [request]
+    arguments:
+      request: {type: string, description: "Self-contained: the analyst sees nothing else."}
+  ask_user:
+    description: Ask a person, if one attends.
+    required: [question]
+    arguments:
+      question: {type: string}
+      options: {type: array, items: {type: string}}
+  load_workflow_file:
+    description: Read a pack file, a project file or a document that is not already shown.
+    required: [path]
+    arguments:
+      path: {type: string}
+      section: {type: string, description: "A heading, to read only that section."}
+      start_line: {type: integer}
+  list_workflow_steps:
+    description: List a workflow's steps.
+    arguments:
+      workflow_path: {type: string}
+  load_bmad_input:
+    description: The brief, as JSON.
+  list_planning_artifacts:
+    description: List the output folder.
+
+analyst:
+  metadata_keyword_search:
+    description: Search table and column names and comments. Gives the best tables with their columns.
+    required: [keyword]
+    arguments:
+      keyword: {type: string, description: "A few words, a name, a pattern with %, or alternatives as a|b."}
+  repo_filename_search:
+    description: Find repository files by their path.
+    required: [keyword]
+    arguments:
+      keyword: {type: string, description: "A few words, a pattern with %, or alternatives as a|b."}
+  get_repo_file:
+    description: Read a repository file.
+    required: [path]
+    arguments:
+      path: {type: string}
+      start_line: {type: integer, description: "To read on in a long file."}

@@ -1,0 +1,75 @@
+"""The node that puts a run's documents on disk. It is safe to repeat, and people's text wins."""
+
+from bmad_graph._checks.finding import Finding, warning
+from bmad_graph._documents.hand_edits import Merged, merge_hand_edit
+from bmad_graph._documents.marks import is_for_other_work
+from bmad_graph._engine.run import Run
+from bmad_graph._engine.state import Document, Update
+from bmad_graph._store.events import DocumentPublished, Notice
+from bmad_graph._store.run_store import content_hash
+from bmad_graph._text.frontmatter import parse_page
+
+
+def publish(run: Run) -> Update:
+    _step_aside_for_other_work(run)
+    documents, findings = dict(run.state["documents"]), list(run.state["findings"])
+    for name in run.published:
+        documents[name] = _publish_one(run, name, findings)
+    run.state.update({"documents": documents, "findings": findings})
+    result = run.result("running")
+    texts = {name: documents[name]["text"] for name in run.published}
+    run.store.update(result=result, folder=run.state["folder"], documents=texts)
+    return {"documents": documents, "findings": findings, "folder": run.state["folder"], "artifacts": result.artifacts}
+
+
+def _step_aside_for_other_work(run: Run) -> None:
+    """While this run was stopped, another ticket's may have taken its path."""
+    name = run.setup["document"]
+    on_disk = run.folder.read(name) if name else None
+    if name is None or on_disk is None:
+        return
+    document = run.state["documents"][name]
+    if document["replaces"] == name or content_hash(on_disk) in document["seen"]:
+        return
+    if is_for_other_work(parse_page(on_disk), run.brief.jira_ticket, run.brief.problem_statement):
+        taken = run.host.shown(run.folder.directory / name)
+        run.state["folder"] = run.folder.subfolder(run.brief.jira_ticket or run.store.session_id).relative
+        run.hold_locks()
+        run.emit(
+            Notice(message=f"{taken} now holds other work. This run goes on in {run.host.shown(run.folder.directory)}.")
+        )
+
+
+def _publish_one(run: Run, name: str, findings: list[Finding]) -> Document:
+    document, on_disk = run.state["documents"][name], run.folder.read(name)
+    text, shown = run.store.get(document["text"]), run.host.shown(run.folder.directory / name)
+    if on_disk not in (None, text) and document["replaces"] == name:
+        _back_up(run, name)
+    elif on_disk is not None and on_disk != text and content_hash(on_disk) not in document["seen"]:
+        base = run.store.get(document["published"]) if document["published"] else ""
+        merged = merge_hand_edit(base, text, on_disk) if name.endswith(".md") else _whole_file(base, text, on_disk)
+        run.emit(Notice(message=f"{shown} was edited by hand, and those edits are kept."))
+        if merged.conflicts:
+            message = (
+                f"A hand edit of {shown} met this run's change to {', '.join(merged.conflicts)}. "
+                f"The hand edit stands, and the run's text is in {run.store.keep(name, text)}."
+            )
+            findings.append(warning("edit_conflict", message))
+        text = merged.text
+    if on_disk != text:
+        run.folder.write(name, text)
+        run.emit(DocumentPublished(path=shown))
+    if (working := document["replaces"]) and working != name and run.folder.path(working).exists():
+        _back_up(run, working)
+        run.folder.path(working).unlink()
+    key = run.store.put(text)
+    return Document(text=key, published=key, seen=list(dict.fromkeys([*document["seen"], key])), replaces=None)
+
+
+def _whole_file(base: str, ours: str, theirs: str) -> Merged:
+    return Merged(theirs, [] if ours == base else ["the file"])
+
+
+def _back_up(run: Run, name: str) -> None:
+    copy = run.folder.back_up(name, run.store.session_id)
+    run.emit(Notice(message=f"The earlier {name} is kept beside it as {copy.name}."))

@@ -1,0 +1,204 @@
+"""A node's view of its run: the state, with the host and the stored texts behind it."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, Protocol
+
+from langchain_core.messages import BaseMessage, message_to_dict, messages_from_dict
+from langgraph.errors import GraphBubbleUp
+from langgraph.runtime import Runtime
+
+from bmad_graph._documents.folder import OutputFolder
+from bmad_graph._documents.open_items import tagged_assumptions
+from bmad_graph._engine.host import Host
+from bmad_graph._engine.placement import document_in_use, document_lock
+from bmad_graph._engine.state import BmadContext, Hash, RunState, Setup, Turn, Update
+from bmad_graph._errors import BmadError, InputError, RunError
+from bmad_graph._models.choice import OUTLINE
+from bmad_graph._store import locks
+from bmad_graph._store.brief import Brief
+from bmad_graph._store.events import Event
+from bmad_graph._store.record import BmadResult, Status
+from bmad_graph._store.run_store import RunStore
+from bmad_graph._text.frontmatter import parse_page
+from bmad_graph._workflow.model import END, OUTPUT_FOLDERS, Step, Workflow
+
+MAX_VISITS = 5
+
+_parse_workflow = lru_cache(maxsize=8)(Workflow.model_validate_json)
+
+
+class Node(Protocol):
+    def __call__(self, state: RunState, *, runtime: Runtime[Any]) -> Update: ...
+
+
+@dataclass
+class Run:
+    host: Host
+    state: RunState
+    runtime: Runtime[Any]
+
+    @property
+    def setup(self) -> Setup:
+        return self.state["setup"]
+
+    @cached_property
+    def store(self) -> RunStore:
+        return RunStore(self.host.project, self.setup["session_id"])
+
+    @cached_property
+    def workflow(self) -> Workflow:
+        return _parse_workflow(self.store.get(self.setup["workflow"]))
+
+    @cached_property
+    def brief(self) -> Brief:
+        return Brief.model_validate_json(self.store.get(self.setup["brief"]))
+
+    @property
+    def folder(self) -> OutputFolder:
+        return self.host.output_folder(self.state["folder"])
+
+    @property
+    def is_outline(self) -> bool:
+        return self.setup["model"] == OUTLINE
+
+    @property
+    def model(self) -> str:
+        override = model_override(self.runtime)
+        chosen = self.host.choose_model(override) if override or self.host.model else self.setup["model"]
+        if (chosen == OUTLINE) != self.is_outline:
+            raise InputError("bad_model", "A run can't change between outline mode and a model. Start a new run.")
+        return chosen
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        output = self.workflow.output
+        moved = OUTPUT_FOLDERS[:3] if self.host.settings.output_dir else ()
+        here = dict.fromkeys((*moved, output.folder) if output else moved, self.host.portable(self.folder.directory))
+        return self.workflow.variables | here | self.setup["variables"]
+
+    @property
+    def template(self) -> str:
+        output = self.workflow.output
+        return self.workflow.files.get(output.template or "", "") if output else ""
+
+    @property
+    def turn(self) -> Turn:
+        turn = self.state["turn"]
+        assert turn is not None
+        return turn
+
+    @property
+    def step(self) -> Step:
+        return self.workflow.step(self.turn["step"])
+
+    @property
+    def next_steps(self) -> list[str]:
+        """Where the planner may go from here, the default first. Defaults never loop, and other ways are capped."""
+        ways = [s for s in self.step.successors if s == END or not self.workflow.step(s).continuation]
+        visits = [*self.state["steps_completed"], self.step.id]
+        return ways[:1] + [way for way in ways[1:] if visits.count(way) < MAX_VISITS] or [END]
+
+    @property
+    def published(self) -> list[str]:
+        """The documents that belong on disk. An empty template displaces nothing and is no progress."""
+        documents = self.state["documents"]
+        return [name for name in documents if self.state["has_content"] or name != self.setup["document"]]
+
+    def text(self, name: str) -> str | None:
+        """A document as the last finished step left it."""
+        document = self.state["documents"].get(name)
+        return self.store.get(document["text"]) if document else None
+
+    def draft(self, name: str) -> str | None:
+        key = self.turn["drafts"].get(name)
+        return self.store.get(key) if key else self.text(name)
+
+    def evidence(self) -> list[dict[str, Any]]:
+        return [json.loads(self.store.get(key)) for key in self.state["evidence"]]
+
+    def put_message(self, message: BaseMessage) -> Hash:
+        # Stored whole: a rebuilt message would lose the provider's thought signatures.
+        return self.store.put(json.dumps(message_to_dict(message)))
+
+    def messages(self, keys: list[Hash]) -> list[BaseMessage]:
+        return messages_from_dict([json.loads(self.store.get(key)) for key in keys])
+
+    def emit(self, event: Event) -> None:
+        self.store.log(event)
+        self.runtime.stream_writer(event.model_dump(mode="json"))
+        for listener in self.host.listeners:
+            listener(event)
+
+    def hold_locks(self) -> None:
+        project, owner, name = self.host.project, self.lock_owner, self.setup["document"]
+        if not self.host.session_id and not locks.acquire(project, locks.session_lock(self.store.session_id), owner):
+            raise locks.session_in_use(self.store.session_id)
+        if name and not locks.acquire(project, document_lock(self.folder, name), owner, self.brief.jira_ticket or ""):
+            raise document_in_use(self.host, self.folder, name)
+
+    @property
+    def lock_owner(self) -> str:
+        return lock_owner(self.host, self.store.session_id)
+
+    def assumptions(self, text: str) -> list[str]:
+        listed = [item["text"] for item in self.state["assumptions"] if not item["settled"]]
+        return [] if self.is_outline else list(dict.fromkeys([*listed, *tagged_assumptions(parse_page(text).body)]))
+
+    def result(self, status: Status) -> BmadResult:
+        return BmadResult(
+            session_id=self.store.session_id,
+            workflow=self.workflow.name,
+            status=status,
+            artifacts=[self.host.shown(self.folder.directory / name) for name in self.published],
+            steps_completed=self.state["steps_completed"],
+            discovery_rounds=len(self.state["evidence"]),
+            assumptions=self.assumptions(self.text(self.setup["document"] or "") or ""),
+            open_questions=[item["text"] for item in self.state["open_questions"] if not item["settled"]],
+            findings=[{key: str(value) for key, value in finding.items()} for finding in self.state["findings"]],
+            usage=self.store.usage(),
+        )
+
+
+def as_node(host: Host, body: Callable[[Run], Update]) -> Node:
+    """Every node takes the run's locks, since any may be the first after a resume, and frees them if it fails."""
+
+    def node(state: RunState, *, runtime: Runtime[Any]) -> Update:
+        return guarded(Run(host, state, runtime), body)
+
+    return node
+
+
+def guarded(run: Run, body: Callable[[Run], Update]) -> Update:
+    try:
+        if run.host.cancelled.is_set():
+            raise RunError("cancelled", "The run was cancelled.")
+        run.hold_locks()
+        return body(run)
+    except BaseException as error:
+        if not run.host.session_id and isinstance(error, Exception) and not isinstance(error, GraphBubbleUp):
+            with suppress(OSError, BmadError):
+                run.store.update(result=run.result("failed").model_copy(update={"error": describe_error(error)}))
+        locks.release_all(run.lock_owner)
+        raise
+
+
+def model_override(runtime: Runtime[Any]) -> str | None:
+    # An embedded graph is given its parent's context, which is none of our business.
+    return runtime.context.model if isinstance(runtime.context, BmadContext) else None
+
+
+def describe_error(error: Exception) -> dict[str, str]:
+    if isinstance(error, BmadError):
+        return {"code": error.code, "message": error.message}
+    if isinstance(error, OSError):
+        place = f" ({error.filename})" if error.filename else ""
+        return {"code": "file_error", "message": f"{error.strerror}{place}. Free the space or mend the permissions."}
+    return {"code": "internal_error", "message": f"{type(error).__name__}: {error}"}
+
+
+def lock_owner(host: Host, session_id: str) -> str:
+    return f"{host.id}:{session_id}"

@@ -1,0 +1,134 @@
+"""The graph's state. It is JSON-shaped and part of the stored format; long texts stand in it as hashes."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from bmad_graph._checks.finding import Finding
+
+Hash = str
+Update = dict[str, Any]
+
+
+class KnownContext(TypedDict, total=False):
+    tables: Annotated[list[str], Field(description="Tables that you know to matter, as catalog.schema.table.")]
+    files: Annotated[list[str], Field(description="Repository files that you know to matter.")]
+    constraints: Annotated[list[str], Field(description="What the plan must respect, such as a law or a deadline.")]
+
+
+class WorkflowInput(TypedDict):
+    """The fields of `bmad_input.json`. Studio draws its form from them."""
+
+    problem_statement: Annotated[str, Field(description="What is wrong, for whom, and what should change.")]
+    jira_ticket: NotRequired[Annotated[str, Field(description="A key such as DATA-17, recorded in the document.")]]
+    prior_artifacts: NotRequired[Annotated[list[str], Field(description="Earlier documents to read, by path.")]]
+    discovered_context: NotRequired[KnownContext]
+    overwrite: NotRequired[Annotated[bool, Field(description="Replace an existing document, keeping a copy.")]]
+
+
+class WorkflowOutput(TypedDict):
+    artifacts: list[str]
+    bmad_result: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class BmadContext:
+    """Runtime context that overrides what the graph's factory bound."""
+
+    model: Annotated[str | None, Field(description="PROVIDER:NAME, or outline for a worksheet with no model.")] = None
+
+
+class InputDocument(TypedDict):
+    path: str
+    parts: list[str]
+    text: Hash
+
+
+class Setup(TypedDict):
+    """What `prepare` fixes for the whole run."""
+
+    session_id: str
+    workflow: Hash
+    brief: Hash
+    model: str
+    overwrite: bool
+    document: str | None
+    variables: dict[str, str]
+    inputs: list[InputDocument]
+    surroundings: Hash
+
+
+class Document(TypedDict):
+    text: Hash
+    published: Hash | None
+    """What the file held when the run last looked: the base for merging a hand edit."""
+    seen: list[Hash]
+    replaces: str | None
+    """A file that the user asked to replace, to be backed up when this document is first published."""
+
+
+class Ending(TypedDict):
+    """The arguments of `finish_step`, validated."""
+
+    summary: str
+    next_step: str
+    notes: str
+    frontmatter: dict[str, Any]
+    assumptions: list[str]
+    open_questions: list[str]
+    settled: list[str]
+
+
+class Turn(TypedDict):
+    """One visit to a step: its conversation and its drafts."""
+
+    step: str
+    rounds_before: int
+    messages: list[Hash]
+    unanswered: int
+    """How many tool calls of the last reply still lack a result."""
+    faulted: bool
+    """A call of the last reply failed, so that reply may not finish the step."""
+    calls: int
+    setbacks: list[str]
+    """Why each reply since the last useful one came to nothing."""
+    tried: list[Hash]
+    drafts: dict[str, Hash]
+    sections_read: list[str]
+    objections: list[str]
+    ending: Ending | None
+
+
+class Decision(TypedDict):
+    step: str
+    summary: str
+    notes: str
+
+
+class OpenItem(TypedDict):
+    id: str
+    text: str
+    settled: bool
+
+
+class RunState(TypedDict, total=False):
+    setup: Setup
+    folder: str
+    """The output folder, relative to the project or to the folder that the user chose."""
+    documents: dict[str, Document]
+    has_content: bool
+    done_before: list[str]
+    turn: Turn | None
+    next_step: str
+    steps_completed: list[str]
+    discovery_query: str | None
+    discovery_results: dict[str, Any] | None
+    evidence: list[Hash]
+    decisions: list[Decision]
+    assumptions: list[OpenItem]
+    open_questions: list[OpenItem]
+    findings: list[Finding]
+    artifacts: list[str]
+    bmad_result: dict[str, Any]

@@ -1,0 +1,50 @@
+"""A run's LangGraph checkpoints: one SQLite file a run, so that damage or pruning touches no other."""
+
+import sqlite3
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from bmad_graph._errors import RunError
+from bmad_graph._store.run_store import RunStore
+
+_FILE = "checkpoints.sqlite"
+_COMPRESSED = "+zlib"
+_WORTH_COMPRESSING = 256
+
+
+class _CompressingSerializer(JsonPlusSerializer):
+    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        kind, data = super().dumps_typed(obj)
+        return (kind + _COMPRESSED, zlib.compress(data)) if len(data) > _WORTH_COMPRESSING else (kind, data)
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        kind, payload = data
+        if kind.endswith(_COMPRESSED):
+            kind, payload = kind.removesuffix(_COMPRESSED), zlib.decompress(payload)
+        return super().loads_typed((kind, payload))
+
+
+@contextmanager
+def open_checkpoints(store: RunStore) -> Iterator[SqliteSaver]:
+    try:
+        with closing(sqlite3.connect(store.folder / _FILE, check_same_thread=False)) as connection:
+            # A state folder may come with a cloned project, so loading it may build no arbitrary class.
+            yield SqliteSaver(connection, serde=_CompressingSerializer(allowed_msgpack_modules=None))
+    except sqlite3.OperationalError as error:
+        raise RunError(
+            "file_error", f"Cannot save to {store.folder / _FILE}: {error}. Free the space or mend the permissions."
+        ) from error
+    except (sqlite3.DatabaseError, zlib.error) as error:
+        raise RunError("damaged_run", store.damage_report(_FILE)) from error
+
+
+def thread_config(session_id: str, position: int) -> RunnableConfig:
+    """Each of a run's workflows has a thread. Its id is a UUID, as LangGraph's server requires."""
+    return {"configurable": {"thread_id": str(uuid.uuid5(uuid.NAMESPACE_URL, f"bmad-graph:{session_id}:{position}"))}}

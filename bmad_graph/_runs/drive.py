@@ -1,0 +1,82 @@
+"""Advancing a recorded run until it ends, and recording how it ended."""
+
+import traceback
+from contextlib import suppress
+
+from bmad_graph._documents.progress import default_path
+from bmad_graph._engine.graph import build_graph
+from bmad_graph._engine.host import Host
+from bmad_graph._engine.run import describe_error, lock_owner
+from bmad_graph._errors import BmadError, InputError, RunError
+from bmad_graph._runs.checkpoints import open_checkpoints, thread_config
+from bmad_graph._store import locks
+from bmad_graph._store.events import Event, RunEnded, RunStarted
+from bmad_graph._store.record import FINISHED, BmadResult
+from bmad_graph._store.run_store import RunStore
+from bmad_graph._workflow.model import Workflow
+
+
+def drive(host: Host, store: RunStore, *, is_new: bool) -> BmadResult:
+    """A failure is a result with an `error`, because the run is saved and can go on."""
+    try:
+        _advance(host, store)
+        result = store.load().result
+    except KeyboardInterrupt:
+        _stopped(store, RunError("cancelled", ""))
+        raise
+    except Exception as error:
+        if is_new and isinstance(error, InputError) and not store.usage().model_calls:
+            # Another run got in between the survey and the first node. Nothing of this one is worth keeping.
+            store.delete()
+            raise
+        result = _stopped(store, error)
+    finally:
+        locks.release_all(lock_owner(host, store.session_id))
+    with suppress(OSError):
+        _emit(host, store, RunEnded(status=result.status))
+    return result
+
+
+def _advance(host: Host, store: RunStore) -> None:
+    record = store.load()
+    with open_checkpoints(store) as checkpoints:
+        for position, key in enumerate(record.workflows):
+            # The frozen workflow, since the pack may have been upgraded meanwhile.
+            workflow = Workflow.model_validate_json(store.get(key))
+            started = RunStarted(
+                session_id=store.session_id,
+                workflow=workflow.name,
+                model=record.model or "",
+                steps={step: workflow.step(step).title for step in default_path(workflow)},
+                completed=record.result.steps_completed,
+                usage=store.usage(),
+            )
+            _emit(host, store, started)
+            graph, config = (
+                build_graph(workflow, host, checkpointer=checkpoints),
+                thread_config(store.session_id, position),
+            )
+            form = None if checkpoints.get_tuple(config) else {"overwrite": record.overwrite}
+            graph.invoke(form, config, durability="sync")
+    if store.load().result.status not in FINISHED:
+        raise RunError("damaged_run", store.damage_report("checkpoints.sqlite"))
+
+
+def _stopped(store: RunStore, error: Exception) -> BmadResult:
+    fault = describe_error(error)
+    changes = {"status": "interrupted"} if fault["code"] == "cancelled" else {"status": "failed", "error": fault}
+    # On a full disk the caller must still learn the cause.
+    with suppress(OSError):
+        if not isinstance(error, BmadError | OSError):
+            kept = store.keep("traceback.txt", "".join(traceback.format_exception(error)))
+            fault["message"] += f". This is a fault of bmad-graph: please report it, with {kept}."
+    result = store.load().result.model_copy(update={**changes, "usage": store.usage()})
+    with suppress(OSError):
+        store.update(result=result)
+    return result
+
+
+def _emit(host: Host, store: RunStore, event: Event) -> None:
+    store.log(event)
+    for listener in host.listeners:
+        listener(event)

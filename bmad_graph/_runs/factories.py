@@ -1,0 +1,64 @@
+"""Graphs to use as nodes of your own graph, or to open in LangGraph Studio. They have no checkpointer."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.tools import BaseTool, StructuredTool
+from langgraph.graph.state import CompiledStateGraph
+
+from bmad_graph._engine.discovery.evidence import describe_evidence
+from bmad_graph._engine.discovery.graph import build_discovery
+from bmad_graph._engine.discovery.handover import as_results
+from bmad_graph._engine.graph import build_graph
+from bmad_graph._engine.host import Host
+from bmad_graph._engine.prompting import tool_declarations
+from bmad_graph._pack.catalog import BmadCatalog, pack_of
+from bmad_graph._pack.persona import BmadPersonaLoader
+from bmad_graph._runs.api import PathName
+from bmad_graph._runs.starter import project_or_here
+from bmad_graph._settings import load_settings
+from bmad_graph._workflow.load import load_workflow
+
+
+def create_bmad_agent(
+    catalog: BmadCatalog,
+    persona_loader: BmadPersonaLoader,
+    workflow_name: str,
+    discovery_agent: CompiledStateGraph[Any, Any, Any, Any] | None = None,
+    model: str | BaseChatModel | None = None,
+    *,
+    output_dir: PathName | None = None,
+) -> CompiledStateGraph[Any, Any, Any, Any]:
+    """A workflow's graph. It reads a brief's fields and `overwrite`, and writes `artifacts` and `bmad_result`."""
+    pack = pack_of(catalog)
+    settings = load_settings(pack.project, {"output_dir": output_dir})
+    host = Host(pack.project, settings, model, has_own_discovery=discovery_agent is not None)
+    return build_graph(load_workflow(pack, workflow_name, persona_loader), host, discovery_agent)
+
+
+def create_discovery_agent(
+    model: str | BaseChatModel | None = None,
+    *,
+    project: PathName | None = None,
+    catalog: PathName | Sequence[PathName] = (),
+    repo: PathName | Sequence[PathName] = (),
+) -> CompiledStateGraph[Any, Any, Any, Any]:
+    """Discovery's graph. It reads `discovery_query` and writes `discovery_results`.
+
+    Inside a workflow, it uses the workflow's model and sources unless it has its own.
+    """
+    folder = Path(project).resolve() if project else project_or_here()
+    return build_discovery(Host(folder, load_settings(folder, {"catalog": catalog, "repo": repo}), model))
+
+
+def create_discovery_tool(discovery_agent: CompiledStateGraph[Any, Any, Any, Any]) -> BaseTool:
+    """The `discover_context` tool, for an agent of your own."""
+
+    def discover_context(request: str) -> str:
+        results = discovery_agent.invoke({"discovery_query": request}).get("discovery_results")
+        return describe_evidence(as_results(request, results))
+
+    declared = {tool["function"]["name"]: tool["function"] for tool in tool_declarations("planner")}
+    return StructuredTool.from_function(discover_context, description=declared["discover_context"]["description"])

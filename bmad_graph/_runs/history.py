@@ -1,0 +1,30 @@
+"""Looking at runs from outside. None of this loads LangGraph."""
+
+from pathlib import Path
+
+from bmad_graph._errors import InputError
+from bmad_graph._store import locks
+from bmad_graph._store.record import RunRecord
+from bmad_graph._store.run_store import RunStore, session_ids
+
+
+def inspect_run(project: Path, session_id: str) -> RunRecord:
+    """The run's record. One that says `running` and holds no lock was killed."""
+    store = RunStore(project, session_id)
+    record = store.load()
+    is_held = locks.holder_note(project, locks.session_lock(session_id)) is not None
+    if record.result.status == "running" and not is_held:
+        record.result.status = "interrupted"
+    record.result.usage = store.usage()
+    return record
+
+
+def list_runs(project: Path) -> tuple[list[RunRecord], list[str]]:
+    """The runs, newest first, and a message for each that can't be opened."""
+    records, problems = [], []
+    for session_id in session_ids(project):
+        try:
+            records.append(inspect_run(project, session_id))
+        except InputError as error:
+            problems.append(error.message)
+    return sorted(records, key=lambda record: record.created, reverse=True), problems

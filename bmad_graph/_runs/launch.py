@@ -1,0 +1,153 @@
+"""Starting and resuming runs. Bad input is refused here, before anything is changed or LangGraph is loaded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bmad_graph._discovery.sources import check_sources
+from bmad_graph._documents.folder import require_writable
+from bmad_graph._engine.host import PASSED_IN, Host
+from bmad_graph._engine.survey import survey
+from bmad_graph._errors import InputError
+from bmad_graph._models.choice import OUTLINE
+from bmad_graph._pack.pack import Pack
+from bmad_graph._runs.remembered import recall_settings, remember_paths
+from bmad_graph._runs.request import DEFAULT_BRIEF, RunRequest, find_brief
+from bmad_graph._settings import Settings, load_settings
+from bmad_graph._store import locks
+from bmad_graph._store.events import Event, Listener
+from bmad_graph._store.record import FINISHED, BmadResult, RunRecord
+from bmad_graph._store.run_store import RunStore, new_session_id
+from bmad_graph._workflow.load import load_workflow
+
+
+def start_run(request: RunRequest) -> BmadResult:
+    """A known session id resumes that run, so a CI job can simply be retried."""
+    project, settings = request.project, load_settings(request.project, request.flags)
+    store = RunStore(project, new_session_id() if request.session_id is None else request.session_id)
+    if store.exists:
+        _require_same_work(request, settings, store.load())
+        return resume_run(request)
+    pack = Pack.open(project)
+    workflow = load_workflow(pack, request.workflow) if request.workflow else None
+    brief = find_brief(request, settings)
+    if brief is None:
+        raise InputError(
+            "missing_input", f"There is no brief. Pass --prompt TEXT or --input FILE, or write {DEFAULT_BRIEF}."
+        )
+    if workflow is None and not brief.goal:
+        raise InputError("bad_usage", "Name a workflow, or give the brief a goal. See them with: bmad-graph list")
+    workflow = workflow or load_workflow(pack, brief.goal or "")
+    host = _host(request, settings, store)
+    model = host.choose_model()
+    survey(host, workflow, brief, model, overwrite=request.overwrite)
+    with _holding_session(store):
+        if store.exists:
+            raise locks.session_in_use(store.session_id)
+        record = RunRecord(
+            workflows=[store.put(workflow.model_dump_json())],
+            brief=brief,
+            model=model,
+            paths=remember_paths(project, settings),
+            overwrite=request.overwrite,
+            strict=request.strict,
+            result=BmadResult(session_id=store.session_id, workflow=workflow.name, status="running"),
+        )
+        store.save(record)
+        return _drive(host, store, is_new=True)
+
+
+def resume_run(request: RunRequest) -> BmadResult:
+    store = RunStore(request.project, request.session_id or "")
+    record = store.load()
+    settings = recall_settings(request.project, record, request.flags)
+    host = _host(request, settings, store)
+    require_writable(store.folder, "Runs are saved there, so the project must be writable.")
+    with _holding_session(store):
+        record = store.load()
+        if record.result.status in FINISHED:
+            return _with_documents_restored(host, store, record)
+        if record.embedded:
+            raise InputError(
+                "embedded_run", f"Studio or another graph began run {store.session_id}. Resume its thread there."
+            )
+        model = _model_for_resume(host, record)
+        check_sources(settings.catalog, settings.repo)
+        store.update(
+            model=model,
+            paths=remember_paths(request.project, settings),
+            strict=record.strict or request.strict,
+            overwrite=record.overwrite or request.overwrite,
+            result=record.result.model_copy(update={"status": "running", "error": None}),
+        )
+        return _drive(host, store, is_new=False)
+
+
+def _drive(host: Host, store: RunStore, *, is_new: bool) -> BmadResult:
+    from bmad_graph._runs.drive import drive
+
+    return drive(host, store, is_new=is_new)
+
+
+def _host(request: RunRequest, settings: Settings, store: RunStore) -> Host:
+    listeners = [*request.listeners, *([_event_writer(settings.events)] if settings.events else [])]
+    return Host(
+        request.project, settings, request.model, store.session_id, listeners=listeners, cancelled=request.cancelled
+    )
+
+
+def _event_writer(path: Path) -> Listener:
+    if path.is_dir():
+        raise InputError("unwritable_folder", f"{path} is a folder. Give --events a file's name.")
+    if not path.exists():
+        require_writable(path.parent, "Choose another --events file.")
+
+    def write(event: Event) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8", newline="\n") as file:
+            file.write(event.model_dump_json() + "\n")
+
+    return write
+
+
+@contextmanager
+def _holding_session(store: RunStore) -> Iterator[None]:
+    owner = f"caller:{id(store)}"
+    if not locks.acquire(store.project, locks.session_lock(store.session_id), owner):
+        raise locks.session_in_use(store.session_id)
+    try:
+        yield
+    finally:
+        locks.release_all(owner)
+
+
+def _require_same_work(request: RunRequest, settings: Settings, record: RunRecord) -> None:
+    brief, began = find_brief(request, settings), record.result.workflow
+    same_brief = brief is None or brief.model_dump(exclude={"goal"}) == record.brief.model_dump(exclude={"goal"})
+    name = request.workflow or (brief.goal if brief else None) or began
+    if not same_brief or (name != began and load_workflow(Pack.open(request.project), name).name != began):
+        raise InputError(
+            "session_conflict",
+            f"Run {request.session_id} began with {began if same_brief else 'a different brief'}. "
+            f"Choose another --session-id, or go on as it began with: bmad-graph resume {request.session_id}",
+        )
+
+
+def _model_for_resume(host: Host, record: RunRecord) -> str:
+    if host.model is None and (record.model or "").startswith(f"{PASSED_IN}:"):
+        raise InputError("model_needed", "This run was given a chat model in Python. Pass one again, or use --model.")
+    host.model = host.model or record.model
+    model = host.choose_model()
+    if (model == OUTLINE) != (record.model == OUTLINE):
+        raise InputError("bad_model", "A run can't change between outline mode and a model. Start a new run.")
+    return model
+
+
+def _with_documents_restored(host: Host, store: RunStore, record: RunRecord) -> BmadResult:
+    folder = host.output_folder(record.folder)
+    for name, key in record.documents.items():
+        if not folder.path(name).exists():
+            require_writable(folder.path(name).parent, "Choose another --output-dir.")
+            folder.write(name, store.get(key))
+    artifacts = [host.shown(folder.directory / name) for name in record.documents]
+    return record.result.model_copy(update={"artifacts": artifacts})

@@ -1,0 +1,53 @@
+"""Installing the starter pack into a project."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bmad_graph._documents.folder import require_writable
+from bmad_graph._errors import InputError
+from bmad_graph._pack.layout import find_pack, find_project
+from bmad_graph._settings import SETTINGS_FILE
+from bmad_graph._text.files import write_atomically
+
+_PACKAGE = Path(__file__).parents[1]
+_MANIFEST = "_config/workflow-manifest.csv"
+
+
+@dataclass(frozen=True)
+class Installed:
+    created: list[str]
+    kept: list[str]
+
+
+def install_starter(project: Path) -> Installed:
+    """Never over an existing file, and never into someone else's pack."""
+    # A wheel carries the pack inside the package; a checkout has it at its root.
+    starter = next(path for path in (_PACKAGE / "_starter", _PACKAGE.parent / "_bmad") if path.is_dir())
+    files = {SETTINGS_FILE: Path(__file__).with_name("starter-settings.toml")}
+    other = _other_pack(project, starter)
+    if not other:
+        sources = sorted(path for path in starter.rglob("*") if path.is_file())
+        files |= {f"_bmad/{path.relative_to(starter).as_posix()}": path for path in sources}
+    missing = [name for name in files if not (project / name).exists()]
+    for folder in {(project / name).parent for name in missing}:
+        require_writable(folder, "Choose another --project.")
+    for name in missing:
+        write_atomically(project / name, files[name].read_bytes())
+    return Installed(missing, [*([other.name] if other else []), *(name for name in files if name not in missing)])
+
+
+def project_or_here() -> Path:
+    """For what needs no pack."""
+    try:
+        return find_project(Path.cwd())
+    except InputError:
+        return Path.cwd()
+
+
+def _other_pack(project: Path, starter: Path) -> Path | None:
+    try:
+        pack = find_pack(project)
+    except InputError:
+        return None
+    manifest = pack / _MANIFEST
+    return None if manifest.is_file() and manifest.read_bytes() == (starter / _MANIFEST).read_bytes() else pack

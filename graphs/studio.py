@@ -1,0 +1,12 @@
+"""The graphs that `langgraph dev` serves. They are built on import, because its server forbids blocking reads later."""
+
+from pathlib import Path
+
+from bmad_graph import BmadCatalog, BmadPersonaLoader, create_bmad_agent, create_discovery_agent
+
+PROJECT = Path(__file__).resolve().parents[1]
+CATALOG = BmadCatalog(PROJECT / "_bmad")
+
+create_prd = create_bmad_agent(CATALOG, BmadPersonaLoader(), "create-prd")
+quick_spec = create_bmad_agent(CATALOG, BmadPersonaLoader(), "quick-spec")
+discovery = create_discovery_agent(project=PROJECT)
