@@ -133,9 +133,11 @@ def _section(markdown: str, heading: str) -> str:
 def _principles(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list):
         text = str(value).strip()
-        # The installer joins a list onto one line, keeping its dashes.
-        value = _BULLET.findall(text) if "\n" in text else re.split(r"(?:^| )- ", text) if text[:2] == "- " else []
-        value = value or text.splitlines()
+        if text.startswith("- ") and "\n" not in text:
+            # The installer joins a list onto one line. A dash before a small letter is punctuation.
+            value = re.split(r" - (?![a-z])", text[2:])
+        else:
+            value = _BULLET.findall(text) or text.splitlines()
     return tuple(line for item in value if (line := _one_line(str(item))))
 
 

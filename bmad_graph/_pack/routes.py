@@ -32,6 +32,7 @@ class Router:
         self._by_skill = {short_name(entry.name): entry for entry in reversed(inventory.entries)}
         self._help: dict[Entry, list[dict[str, str]]] = defaultdict(list)
         self._menus: dict[Entry, list[tuple[str, str]]] = defaultdict(list)
+        self._other_codes: set[str] = set()
         for row in map(_realigned, files.read_manifest("bmad-help.csv")):
             if entry := self._launched_by(row.get("workflow-file") or row.get("skill", "")):
                 self._help[entry].append(row)
@@ -39,6 +40,8 @@ class Router:
             for item in agent.menu:
                 if entry := self._launched_by(item.target):
                     self._menus[entry].append((agent.name, item.code))
+                else:
+                    self._other_codes.add(item.code.lower())
         self._routes = {entry: self._route(entry) for entry in inventory.entries}
         self.routes = tuple(self._routes.values())
 
@@ -46,11 +49,13 @@ class Router:
         wanted = name.strip().lstrip("/*").lower()
         for names_of in (self._names, self._commands, self._codes):
             matches = [route for entry, route in self._routes.items() if wanted in names_of(entry)]
-            if len(matches) == 1:
+            if len(matches) == 1 and not (names_of == self._codes and wanted in self._other_codes):
                 return matches[0]
             if matches:
                 choices = " or ".join(f"{route.module}/{route.name}" for route in matches)
-                raise InputError("ambiguous_workflow", f"`{name}` names several workflows. Choose {choices}.")
+                raise InputError(
+                    "ambiguous_workflow", f"`{name}` has several meanings. Name the workflow in full: {choices}."
+                )
         if short_name(wanted.rpartition("/")[2]) in self._inventory.missing:
             raise InputError("unknown_workflow", f"The pack lists `{name}`, but its files are missing. {REINSTALL}")
         near = did_you_mean(short_name(wanted), self._by_skill)

@@ -13,6 +13,7 @@ _NEEDS_A_PRD = frozenset(
     {"create-architecture", "create-epics-and-stories", "check-implementation-readiness", "edit-prd", "validate-prd"}
 )
 _PRD = "*prd*.md"
+_LONGEST_LINE = 2_000
 
 _DOCUMENT = re.compile(r"(?<!\{)\{\{?(\w+)\}\}?/([\w{}./-]{1,200}\.md)\b")
 _OUTPUT_KEY = re.compile(r"\w*(output|wip)_?(file|path|doc\w*)?", re.IGNORECASE)
@@ -20,7 +21,9 @@ _WRITING = re.compile(r"\b(create|copy|initiali[sz]e|write|save|append|populate)
 _SEARCHING = re.compile(r"\b(look for|search|find|load|read)\b", re.IGNORECASE)
 _GLOB = re.compile(r"(?:`|\}/)([\w{}*./-]{1,200}\.md)\b")
 _PROGRESS_KEY = re.compile(r"\b\w{0,30}[sS]teps_?[cC]ompleted\b")
-_STATUS = re.compile(r"""(?:^\W*status:|\b[Ss]et\W+status\W*(?:to|:|=)) *['"`]?([a-z][a-z-]*)['"`]""", re.MULTILINE)
+_STATUS = re.compile(
+    r"""(?:^\W{0,12}status:|\b[Ss]et\W{1,3}status\W{0,3}?(?:to|:|=)) *['"`]?([a-z][a-z-]*)(?:['"`]|$)""", re.MULTILINE
+)
 
 
 def find_output(
@@ -28,7 +31,7 @@ def find_output(
 ) -> Output | None:
     """`sources` are the entry and the steps, in the order run; `files` are the data files that they use."""
     keys = (source.keys[key] for source in sources for key in source.own_keys if _OUTPUT_KEY.fullmatch(key))
-    lines = [line for source in sources for line in source.text.split("\n")]
+    lines = _lines(sources)
     written = (line[verb.end() :] for line in lines if (verb := _WRITING.search(line)))
     places = (place for text in (*keys, *written) for place in _documents_in(text, variables))
     if not (place := next(places, None)):
@@ -56,13 +59,17 @@ def find_output(
 def find_inputs(name: str, sources: Sequence[Source], output: Output | None) -> tuple[InputPattern, ...]:
     """`sources` are the entry and the first step. A search for the workflow's own document is not an input."""
     globs = []
-    for line in (line for source in sources for line in source.text.split("\n")):
+    for line in _lines(sources):
         if not re.search(r"\bexample\b", line, re.IGNORECASE):
             globs += [glob for written in _GLOB.findall(line) if (glob := _file_glob(written, line))]
     own = [posixpath.basename(own) for own in (output.name, output.working_name) if own] if output else []
     globs = [glob for glob in globs if not any(fnmatch(own_name, glob) for own_name in own)]
     required = [_PRD] if name.removeprefix("bmad-") in _NEEDS_A_PRD else []
     return tuple(InputPattern(glob=glob, required=glob in required) for glob in dict.fromkeys([*required, *globs]))
+
+
+def _lines(sources: Sequence[Source]) -> list[str]:
+    return [line[:_LONGEST_LINE] for source in sources for line in source.text.split("\n")]
 
 
 def _documents_in(text: str, variables: Mapping[str, str]) -> list[tuple[str, str]]:
@@ -81,7 +88,7 @@ def _documents_in(text: str, variables: Mapping[str, str]) -> list[tuple[str, st
 
 
 def _renamed(last: Source, place: tuple[str, str], variables: Mapping[str, str]) -> str | None:
-    for line in last.text.split("\n"):
+    for line in _lines([last]):
         named = _documents_in(line, variables) if "rename" in line.lower() else []
         if len(named) == 2 and named[0] == place and named[1][0] == place[0]:
             return named[1][1]

@@ -43,7 +43,8 @@ def order_successors(first: str, nodes: Mapping[str, Node]) -> dict[str, tuple[s
 
     def successors(name: str) -> tuple[str, ...]:
         if name not in default:
-            return tuple(ranked[name])
+            # A continuation step is no way out, since the engine never offers one.
+            return tuple(target for target in ranked[name] if target not in default)
         # A branch from which no ending can be reached is not offered.
         return tuple(dict.fromkeys([default[name], *(target for target in ranked[name] if target in default)]))
 

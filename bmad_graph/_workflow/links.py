@@ -34,6 +34,7 @@ _SENTENCE_END = re.compile(r"(?<=[a-z)`*]{2})[.!?] +(?=[A-Z*])")
 _CONDITION = _words(r"^\s*([-*|]|\d+\.)\s|\b(if|when|unless|otherwise|else|should)\b")
 _CONTINUE_CHOICE = re.compile(r"(?i:if|when|selects)\W+C\b(?! \((?!Continue))")
 _BY_NUMBER = _words(r"(?:\b(?:skip|jump|go|proceed|continue) to|→) step[ -]0?(\d{1,2})\b(?![-\w]|\.\w| below| above)")
+_ITEM_NUMBER = _words(r"(?m)^\W{0,12}(?:step )?(\d{1,2})[.):]")
 _LOOK_BACK = 400
 
 
@@ -74,10 +75,13 @@ def find_links(source: Source) -> list[Link]:
         for mention in source.key_mentions()
         if _BRANCH_KEY.match(mention.key) and mention.path.suffix == ".md" and not is_entry_file(mention.path)
     ]
+    # A link with more work after it is a way out, even where its condition stands in an earlier paragraph.
+    sections = (index for index, line in enumerate(source.lines) if line[:1] == "#" and not _SCORECARD.match(line[:80]))
+    closing = max(sections, default=0)
     for mention in source.mentions:
         if _names_a_step(mention) and _is_transition(source, mention):
-            line = source.lines[mention.line]
-            firm = bool(_CONTINUE_CHOICE.search(line) or not _CONDITION.search(line))
+            line = source.lines[mention.line][: 2 * _LOOK_BACK]
+            firm = bool(_CONTINUE_CHOICE.search(line) or (mention.line >= closing and not _CONDITION.search(line)))
             links.append(Link(mention.path, mention.exists, mention.key, firm))
     return [link for link in links if link.path != source.path]
 
@@ -88,14 +92,15 @@ def links_by_number(source: Source, steps: Iterable[Path]) -> list[Link]:
     numbered = {step_number(path): path for path in steps}
     links = []
     for section in re.split(r"^## ", "\n".join(source.lines), flags=re.MULTILINE):
+        items = {int(number) for number in _ITEM_NUMBER.findall(section)}
         for match in _BY_NUMBER.finditer(section):
             number, start = int(match[1]), match.start()
             lead = section[max(0, start - _LOOK_BACK) : start].rpartition("\n")[2]
             target = numbered.get((number, ""))
-            if not (own and target and number > own[0]) or _FORBIDDING.search(lead) or _RESUMING.match(lead):
-                continue
-            if not re.search(rf"^\W*(step )?{number}[.):]", section, re.MULTILINE | re.IGNORECASE):
+            is_later_step = own and number > own[0] and number not in items
+            if target and is_later_step and not (_FORBIDDING.search(lead) or _RESUMING.match(lead)):
                 links.append(Link(target, exists=True))
+                del numbered[number, ""]
     return links
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bmad_graph._errors import InputError
 from bmad_graph._pack.config import expand
 from bmad_graph._pack.files import Fault, PackFiles
 from bmad_graph._pack.layout import PACK_NAMES
@@ -14,17 +15,18 @@ from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.variables import fill, variable_names
 
 MAX_SOURCE_BYTES = 200_000
+MAX_MENTIONS = 500
 _LONGEST_KEY = 400
 
 _PATH = r"[\w{}./\\-]"
 _TOKEN = re.compile(rf"(?<!{_PATH})(?:{_PATH}{{1,300}}\.[a-z]{{2,4}}(?![\w/-])|\{{\{{?[\w-]+\}}\}}?(?![\w{{}}/]))")
 _FILE_NAME = re.compile(r"\.(md|csv|ya?ml|json|txt|html|xml)$")
-_DEFINITION = re.compile(r"^[ \t]*[-*] +`(\w+)` *= *`([^`\n]*/[^`\n]*)`", re.MULTILINE)
+_DEFINITION = re.compile(r"^[ \t]*[-*] +`(\w+)` *= *`([^`\n/]*/[^`\n]*)`", re.MULTILINE)
 _OWN_FOLDER_KEY = re.compile(r"(workflow|installed)_?(path|root|folder)", re.IGNORECASE)
 _SNAPSHOT = re.compile(r"\[\[bmad-snapshot:([^\]\s]{1,300})\]\]")
 _CONFIG_TOKEN = re.compile(r"\{\{(?:config(?:\.\w+)*)?\.(\w+)\}\}")
-# In a body these are blanks for the model, whatever the frontmatter says.
-_LABELS = ("name", "description", "title")
+# In a body these are blanks for the model or the engine, whatever the frontmatter says.
+_LABELS = ("name", "description", "title", "date")
 
 
 @dataclass(frozen=True)
@@ -82,9 +84,10 @@ class Source:
             if 0 < len(value) <= _LONGEST_KEY and key not in variable_names(value) and "{config_source}:" not in value
         }
         for key in filter(_OWN_FOLDER_KEY.fullmatch, usable):
-            if "{" not in usable[key] and (usable[key][0] == "." or not self._files.locate(usable[key]).is_dir()):
-                if not usable[key].startswith(("./", "../")) and not self._files.locate(usable[key]).is_dir():
-                    self.report(f"`{key}` names a missing folder, so the workflow's own is used.", "Correct it.")
+            if usable[key] in (".", "./"):
+                usable[key] = self._files.relative(self.root)
+            elif "{" not in usable[key] and not os.path.isdir(self._files.locate(usable[key])):  # noqa: PTH112
+                self.report(f"`{key}` names a missing folder, so the workflow's own is used.", "Correct it.")
                 usable[key] = self._files.relative(self.root)
         keys = expand(inherited | usable, self._files.relative(self.path))
         for key in usable:
@@ -97,6 +100,9 @@ class Source:
             written = self._files.without_root(fill(token[0], self.keys))
             if not (path := self._locate(written)):
                 return token[0]
+            if len(self.mentions) == MAX_MENTIONS:
+                message = f"{self._files.relative(self.path)} names files more than {MAX_MENTIONS} times. Split it."
+                raise InputError("file_too_large", message)
             key = token[0].strip("{}")
             exists = self._files.has(path)
             self.mentions.append(Mention(path, exists, key if key in self.keys else "", index, token.start()))

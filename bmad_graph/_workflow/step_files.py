@@ -16,7 +16,9 @@ from bmad_graph._workflow.step_graph import StepGraph
 
 MAX_ATTACHMENT_BYTES = 100_000
 
-_LINE_START = r"^[ \t]*(?:[-*]|\d+\.)?[ \t*]*"
+_OPTIONAL_TITLE = re.compile(r"\(optional( step)?\)", re.IGNORECASE)
+_OPTIONAL_BODY = re.compile(r"^\W{0,12}(optional step\b|this step is optional\b)", re.IGNORECASE | re.MULTILINE)
+_LINE_START = r"^[ \t]*+(?:[-*]|\d+\.)?[ \t*]*+"
 _OUT_OF_SCOPE = {
     "edits source code": re.compile(
         _LINE_START + r"(?:implement (?:the|each|all|this) (?:tasks?|changes?|fix\w*|story|intent|spec)\b"
@@ -64,7 +66,7 @@ def _step(files: PackFiles, graph: StepGraph, name: str, attachments: Iterable[s
     source = graph.sources[name]
     heading = next((line[2:].strip() for line in source.text.split("\n") if line.startswith("# ")), name)
     description = str(source.values.get("description") or "").strip()
-    marked_optional = re.search(r"\(optional( step)?\)|^optional\b", f"{heading}\n{description}", re.I | re.MULTILINE)
+    marked_optional = _OPTIONAL_TITLE.search(f"{heading}\n{description}") or _OPTIONAL_BODY.search(source.text)
     return Step(
         id=name,
         title=re.sub(r"(?i)^step [\w.-]{1,8}(?: of \d+)? ?[:—–-] +", "", heading),

@@ -1,0 +1,63 @@
+import pytest
+from support.packs import copy_case, read_key, write_files
+from support.releases import RELEASES, installed_release
+
+from bmad_graph._errors import InputError
+from bmad_graph._pack.agent_file import read_agent
+from bmad_graph._pack.pack import Pack
+from bmad_graph._pack.persona import BmadPersonaLoader
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_persona_is_whole_and_has_no_activation_or_menu(release):
+    persona = BmadPersonaLoader().load_persona(Pack.open(installed_release(release)).persona_path("pm"))
+    assert (persona.display_name, persona.title) == ("John", "Product Manager")
+    assert len(persona.principles) in (3, 4)
+    for part in (persona.role, persona.identity, persona.communication_style, *persona.principles):
+        assert part
+        assert part in persona.full_instruction
+    assert not any(word in persona.full_instruction.lower() for word in ("activation", "menu", "&apos;", "embody"))
+
+
+@pytest.mark.parametrize("release", ["6.0.4", "6.12.0"])
+def test_agents_agree_with_the_keys(release):
+    pack = Pack.open(installed_release(release))
+    for key in read_key("agents", release)["agents"]:
+        agent = read_agent(pack.files, pack.persona_path(key["id"]))
+        seen = (agent.display_name, agent.title, [item.code for item in agent.menu])
+        assert seen == (key["name"], key["title"], key["menu_codes"])
+
+
+def test_loose_xml_is_read_with_a_warning(tmp_path):
+    pack = Pack.open(copy_case("01", tmp_path))
+    loader = BmadPersonaLoader()
+    persona = loader.load_persona(str(pack.persona_path("orchard/grafter")))
+    assert (persona.name, persona.display_name, persona.title) == ("grafter", "Odalys", "Roots & Shoots Adviser")
+    assert loader.compose_instruction(persona, "Prune {it}.") == (
+        "You are Odalys, Roots & Shoots Adviser.\nRole: Tends trees aged < 5 years\n\nPrune {it}."
+    )
+    assert pack.route("PR").agent_name == "grafter"
+    assert "not well-formed" in pack.warnings[0]
+
+
+def test_a_teams_override_reaches_a_toml_persona(tmp_path):
+    files = {
+        ".claude/skills/keeper/SKILL.md": "# Keeper",
+        ".claude/skills/keeper/customize.toml": '[agent]\nname = "Tibor"\nrole = "Bees"\nprinciples = ["Calm"]',
+        "_bmad/config.toml": "",
+        "_bmad/custom/keeper.toml": '[agent]\nrole = "Hives"\nprinciples = ["Smoke first"]',
+    }
+    persona = BmadPersonaLoader().load_persona(write_files(tmp_path, files) / ".claude/skills/keeper")
+    assert (persona.display_name, persona.role, persona.principles) == ("Tibor", "Hives", ["Calm", "Smoke first"])
+
+
+@pytest.mark.parametrize(("name", "code"), [("absent.md", "agent_not_found"), ("notes.md", "invalid_agent_file")])
+def test_a_file_that_is_no_agent_is_refused(tmp_path, name, code):
+    with pytest.raises(InputError, match=name) as refusal:
+        BmadPersonaLoader().load_persona(write_files(tmp_path, {"notes.md": "# Notes"}) / name)
+    assert refusal.value.code == code
+
+
+def test_an_unknown_agent_suggests_near_ones(tmp_path):
+    with pytest.raises(InputError, match="Did you mean grafter"):
+        Pack.open(copy_case("01", tmp_path)).persona_path("grafer")
