@@ -6,6 +6,8 @@ from typing import Any
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from bmad_graph._documents.marks import OWNED_KEYS
+from bmad_graph._documents.sections import parse_sections
+from bmad_graph._documents.template import is_example
 from bmad_graph._engine.discovery.evidence import describe_evidence, describe_table
 from bmad_graph._engine.planner.fitting import fit
 from bmad_graph._engine.prompting import render
@@ -49,10 +51,12 @@ def _context(run: Run, surroundings: dict[str, Any]) -> str:
         problem_statement=run.brief.problem_statement,
         brief_details=dump_yaml(brief) if brief else "",
         brief_tables=[describe_table(table) for table in surroundings["tables"]],
+        brief_files=surroundings["files"],
         unknown_names=surroundings["unknown"],
         inputs=fitted.inputs,
         document_name=run.setup["document"],
         document=fitted.document,
+        has_examples=any(map(is_example, parse_sections(page.body).walk())),
         evidence=[
             (each["question"], describe_evidence(each, described))
             for each in run.evidence()[: run.turn["rounds_before"]]
