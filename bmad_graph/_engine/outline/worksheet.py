@@ -1,7 +1,7 @@
 """What a step asks and what it writes, read from its text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from bmad_graph._documents.sections import Section, chapters, code_fences, parse_sections
@@ -9,14 +9,13 @@ from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.variables import VARIABLE, fill
 from bmad_graph._workflow.model import Step
 
-MAX_QUESTIONS = 12
-
-_LEAD = re.compile(r"^(?:[\s>*+\"“-]|\d+[.)]|\[ \]|[^\w\s`*\[{(¿]+)*")
-# Talk about the conversation itself, and the assistant's checks on its own work.
+_LEAD = re.compile(r"^(?:\d+[.)]\s|\[ \]|[^\w`\[{(¿])*")
+_EXAMPLE_LABEL = re.compile(r"^(#+ |\*\*).*\bexample", re.IGNORECASE)
+# Talk about the conversation itself, rewordings that show a style, and the assistant's checks on its own work.
 _NOT_ABOUT_THE_PRODUCT = re.compile(
     r"\b(would you like|do you want (me|to)|shall (we|i)|should i|ready to|(did|am|have) i|does (this|that)"
     r"|do (these|you have any other)|sound right|look right|accept (these|the|this)|anything (else|to)"
-    r"|any (other|changes|additions|adjustments)|is (this|that) (correct|right|what)|proceed|menu)\b|^if\b",
+    r"|any (other|changes|additions|adjustments)|is (this|that) (correct|right|what)|proceed|menu)\b|^if\b|→",
     re.IGNORECASE,
 )
 
@@ -32,30 +31,50 @@ class Worksheet:
 def step_worksheet(step: Step, variables: Mapping[str, str], template: str) -> Worksheet:
     text = fill(step.text, variables)
     shown = [content for language, content in code_fences(text) if language in ("markdown", "md", "")]
-    shown.insert(0, parse_page(fill(template, variables)).body)
-    forms = [chapter for content in shown for chapter in chapters(parse_sections(content))]
-    unique = {form.key: form for form in reversed(forms)}
+    forms = _forms([parse_page(fill(template, variables)).body, *shown])
     title = re.sub(r"^step\s+\S+\s*[:–—-]\s*", "", step.title, flags=re.IGNORECASE)
-    return Worksheet(title, _questions(text), "\n".join(_as_form(form) for form in forms if unique[form.key] is form))
+    return Worksheet(title, _questions(text), "\n".join(map(_as_form, forms)))
 
 
 def _questions(text: str) -> list[str]:
     listed = [section.render() for section in parse_sections(text).walk() if section.key == "questions"]
-    text, found = "".join(listed) or text, []
-    for line in re.sub(r"^```(markdown|md)\n.*?^```", "", text, flags=re.DOTALL | re.MULTILINE).splitlines():
+    found: list[str] = []
+    for line in _prose_lines("".join(listed) or text):
         question = _LEAD.sub("", line.replace("**", "")).rstrip(' "”')
         question = re.sub(r"^(ask|then ask)\b[^:]*:\s*", "", question, flags=re.IGNORECASE).replace('"', "")
-        asks = re.search(r"\?( \([^()]*\))?$", question) and len(question.split()) >= 3 and not line.startswith("#")
-        if asks and not _NOT_ABOUT_THE_PRODUCT.search(question):
+        asks = re.search(r"[?？]( \([^()]*\))?$", question) and len(question) >= 12
+        is_repeat = any(question.rpartition(": ")[2] in earlier for earlier in found)
+        if asks and not is_repeat and (listed or not _NOT_ABOUT_THE_PRODUCT.search(question)):
             found.append(_with_blanks(question))
-    return list(dict.fromkeys(found))[:MAX_QUESTIONS]
+    return found
+
+
+def _prose_lines(text: str) -> Iterator[str]:
+    """The lines outside headings, forms and worked examples."""
+    in_example = False
+    for line in re.sub(r"^```(markdown|md)\n.*?^```", "", text, flags=re.DOTALL | re.MULTILINE).splitlines():
+        if line.startswith(("#", "**")):
+            in_example = bool(_EXAMPLE_LABEL.match(line))
+        if not in_example and not line.startswith("#"):
+            yield line
+
+
+def _forms(bodies: list[str]) -> list[Section]:
+    """Each chapter once. A step may show subsections before the heading that they go under."""
+    forms: dict[str, Section] = {}
+    for form in (chapter for body in bodies for chapter in chapters(parse_sections(body))):
+        if not form.children and all(earlier.level > form.level for earlier in forms.values()) and forms:
+            form.text, form.children, forms = "", list(forms.values()), {}
+        forms.setdefault(form.key, form)
+    return list(forms.values())
 
 
 def _as_form(top: Section) -> str:
     shift = 3 - top.level
     for section in (top, *top.walk()):
         section.level = min(section.level + shift, 6)
-    return _with_blanks(re.sub(r"<!--.*?-->\n*", "", top.render(), flags=re.DOTALL))
+    text = re.sub(r"<!--.*?-->\n*", "", top.render(), flags=re.DOTALL)
+    return _with_blanks(re.sub(r"(?<=\[)Content about | (based on|discovered in) (\w+ and )?conversation", "", text))
 
 
 def _with_blanks(text: str) -> str:
