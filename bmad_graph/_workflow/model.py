@@ -20,6 +20,16 @@ class _Value(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+class Reviewer(_Value):
+    """A review that the engine runs in a fresh context, on the document, before the planner begins a step."""
+
+    name: str
+    instruction: str
+    """Complete in itself: the rubric's, skill's or file's text is in it."""
+    save_as: str
+    """The file that the review is saved to, beside the document."""
+
+
 class Step(_Value):
     id: str
     title: str
@@ -33,6 +43,9 @@ class Step(_Value):
     optional: bool = False
     continuation: bool = False
     """A step that only picks up a half-done document. The engine does that itself and never offers it."""
+    saves: tuple[str, ...] = ()
+    """The parts of the document that this step must write, whatever branch it takes."""
+    reviewers: tuple[Reviewer, ...] = ()
 
 
 class Output(_Value):
@@ -41,24 +54,43 @@ class Output(_Value):
     folder: str
     """The variable that names its folder: one of OUTPUT_FOLDERS."""
     name: str
-    """Relative to that folder. It may hold variables and blanks such as `{slug}`."""
+    """Relative to that folder, or to `workspace`. It may hold variables and blanks such as `{slug}`."""
+    kind: Literal["new", "edit", "report"] = "new"
+    """An edit's document is the input that matches `subject`. A report is written beside that input."""
+    subject: str | None = None
+    """One of the globs in `Workflow.inputs`, a required one."""
+    workspace: str = ""
+    """A run folder inside `folder`, which may hold variables and blanks. Texts call it `{doc_workspace}`."""
     template: str | None = None
     """A key of `Workflow.files`."""
     working_name: str | None = None
     """The name that the pack uses until its last step renames the file."""
-    progress_key: str = "stepsCompleted"
+    progress_key: str | None = "stepsCompleted"
+    """None where the pack keeps no list of finished steps in the document."""
     numbered_progress: bool = False
     """The pack records finished steps as integers, not as names."""
+    draft_status: str | None = None
     final_status: str | None = None
     """The frontmatter `status` that the pack gives a finished document."""
+    decision_log: str | None = None
+    """The name of the log that is kept beside the document, such as `.memlog.md`."""
+    updates: tuple[str, ...] = ()
+    """Existing files in `folder` that the workflow changes besides its document, such as a sprint's status."""
 
 
 class InputPattern(_Value):
     """A kind of earlier document that the workflow reads, whole or sharded."""
 
     glob: str
-    """A pattern for the file name alone, such as `*prd*.md`."""
+    """A pattern for the file name alone, such as `*prd*.md` or `sprint-status.yaml`."""
     required: bool = False
+    variable: str | None = None
+    """What the workflow's text calls this document, such as `epics_content`."""
+    prefers_shards: bool = False
+    shards: Literal["all", "selected", "index"] = "all"
+    """Which shards are loaded. The planner can read the others."""
+    selected_shard: str | None = None
+    """A pattern for that shard's file name, such as `epic-{epic_num}*.md`."""
 
 
 class Workflow(_Value):
@@ -78,6 +110,18 @@ class Workflow(_Value):
     """The module's config, fully expanded. It always holds OUTPUT_FOLDERS, both languages and `project_name`."""
     files: dict[str, str] = {}
     """The text of the workflow's templates and data files, by path."""
+    intent: str | None = None
+    intents: tuple[str, ...] = ()
+    """The modes that the entry file offers, the default first. This value is compiled for `intent`."""
+    facts: tuple[str, ...] = ()
+    fact_files: tuple[str, ...] = ()
+    """The pack's standing facts: statements, and globs relative to the project."""
+    result_files: dict[str, str] = {}
+    """The keys of the skill's headless result that name a file, with that file's name."""
+    result_keys: tuple[str, ...] = ()
+    """Its other keys, beyond `status`, `intent`, `reason`, `assumptions` and `open_questions`."""
+    uses_subagents: bool = False
+    web: Literal["unused", "useful", "essential"] = "unused"
     warnings: tuple[str, ...] = ()
     obstacle: str | None = None
     """Why the workflow cannot run, if it cannot."""
