@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from bmad_graph._errors import InputError
 from bmad_graph._pack.layout import MANIFEST_FOLDERS, PACK_NAMES
@@ -32,9 +32,14 @@ class Fault:
     path: str
     problem: str
     remedy: str
+    line: int | None = None
+    """Counted from 1, in the file as it is on disk."""
+    severity: Literal["error", "warning", "info"] = "warning"
+    """An error is something that cannot work at all."""
+    code: str = "pack_fault"
 
     def __str__(self) -> str:
-        return f"{self.path}: {self.problem} {self.remedy}"
+        return f"{self.path}{f':{self.line}' if self.line else ''}: {self.problem} {self.remedy}"
 
 
 class PackFiles:
@@ -43,6 +48,7 @@ class PackFiles:
         self.folder = folder
         self.skill_folders = skill_folders
         self.faults: list[Fault] = []
+        self.workflow_faults: list[Fault] = []
         linked_skills = [skill for skills in skill_folders for skill in skills.glob("*") if skill.is_symlink()]
         roots = (_real(root) for root in (folder, *skill_folders, *linked_skills))
         self._roots = [root for root in roots if root.is_relative_to(project)]
@@ -143,6 +149,11 @@ class PackFiles:
     def report(self, path: Path, problem: str, remedy: str) -> None:
         if (fault := Fault(self.relative(path), problem, remedy)) not in self.faults:
             self.faults.append(fault)
+
+    def report_workflow_fault(self, fault: Fault) -> None:
+        """Keep a reader's fault for `doctor`. Other commands show it only with its own workflow."""
+        if fault not in self.workflow_faults:
+            self.workflow_faults.append(fault)
 
 
 def _real(path: Path) -> Path:

@@ -32,7 +32,7 @@ _OUT_OF_SCOPE = {
 }
 
 
-def compile_step_files(pack: Pack, route: WorkflowRoute, entry: Source) -> Workflow:
+def compile_step_files(pack: Pack, route: WorkflowRoute, entry: Source, intent: str | None = None) -> Workflow:
     graph = StepGraph(pack.files, entry)
     variables = pack.config.variables(route.module)
     sources = graph.sources
