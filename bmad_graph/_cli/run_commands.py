@@ -46,7 +46,9 @@ def run(
     """Run a workflow on a brief."""
     from bmad_graph._runs.launch import start_run
     from bmad_graph._runs.request import RunRequest
+    from bmad_graph._store.run_store import new_session_id
 
+    session_id = new_session_id() if session_id is None else session_id
     flags = {"input": brief, "catalog": catalog, "repo": repo, "output_dir": output_dir, "events": events}
     request = RunRequest(
         options.project_folder(project), name, session_id, flags, prompt=prompt, model=model, overwrite=overwrite
@@ -115,13 +117,20 @@ def _watch(
 ) -> int:
     from bmad_graph._cli.progress import progress_display
     from bmad_graph._cli.summary import print_result
+    from bmad_graph._runs.history import inspect_run
     from bmad_graph._store.run_store import RunStore
 
-    with _stopping_on_signals(request.cancelled), progress_display() as listener:
-        result = launch(replace(request, listeners=[listener]))
+    store = RunStore(request.project, request.session_id or "")
+    try:
+        with _stopping_on_signals(request.cancelled), progress_display() as listener:
+            result = launch(replace(request, listeners=[listener]))
+    except KeyboardInterrupt:
+        if not store.exists:
+            raise
+        result = inspect_run(request.project, store.session_id).result
     print_result(result, request.project, project_flag, as_json=as_json, in_full=False)
     code = _EXIT_CODES.get(result.status, 1)
-    is_strict = request.strict or RunStore(request.project, result.session_id).load().strict
+    is_strict = request.strict or store.load().strict
     return NOT_COMPLETE if is_strict and code == 0 and result.status != "complete" else code
 
 

@@ -3,13 +3,14 @@
 import threading
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from bmad_graph._discovery.sources import Sources
 from bmad_graph._documents.folder import OutputFolder
+from bmad_graph._engine.storable import storable
 from bmad_graph._errors import InputError
 from bmad_graph._models.choice import DEFAULT_MODEL, choose_model
 from bmad_graph._settings import Settings
@@ -88,7 +89,11 @@ class Host:
             emit(Notice(message=f"{reason.rstrip('.')}. Trying again in {seconds:.0f} s."))
 
         chat = self._chat_model(name)
-        return call_model(chat, messages, tools, name=name, cancelled=self.cancelled, on_usage=count, on_retry=announce)
+        reply = call_model(
+            chat, messages, tools, name=name, cancelled=self.cancelled, on_usage=count, on_retry=announce
+        )
+        said = {part: storable(getattr(reply.message, part)) for part in ("content", "tool_calls", "additional_kwargs")}
+        return replace(reply, message=reply.message.model_copy(update=said))
 
     def _chat_model(self, name: str) -> "BaseChatModel":
         if name.startswith(f"{PASSED_IN}:"):

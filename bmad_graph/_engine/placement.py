@@ -10,13 +10,12 @@ from pathlib import Path, PurePosixPath
 from bmad_graph._documents.folder import OutputFolder
 from bmad_graph._documents.marks import OUTLINE_SUFFIX, is_for_other_work, is_untouched_outline, ticket_of
 from bmad_graph._documents.progress import Progress, read_progress
-from bmad_graph._documents.sections import parse_sections
 from bmad_graph._engine.host import Host
 from bmad_graph._errors import InputError
 from bmad_graph._store import locks
 from bmad_graph._store.brief import Brief
 from bmad_graph._text.frontmatter import Page, parse_page
-from bmad_graph._text.variables import fill, variable_names
+from bmad_graph._text.variables import VARIABLE, fill, variable_names
 from bmad_graph._workflow.model import Output, Workflow
 
 _SMALL_WORDS = re.compile(r"\b(a|an|and|are|for|in|is|of|on|our|so|that|the|to|we|with)\b")
@@ -46,7 +45,8 @@ def place(host: Host, workflow: Workflow, brief: Brief, now: datetime, *, outlin
     placement = Placement(_folder_for(host, workflow, brief, name), name, variables)
     if name is None:
         return placement
-    if locks.holder_note(host.project, document_lock(placement.folder, name)) is not None:
+    holder = locks.holder_note(host.project, document_lock(placement.folder, name))
+    if holder is not None and not is_another_ticket(holder, brief):
         raise document_in_use(host, placement.folder, name)
     existing = placement.folder.read(name)
     if overwrite:
@@ -64,6 +64,11 @@ def place(host: Host, workflow: Workflow, brief: Brief, now: datetime, *, outlin
 
 def document_lock(folder: OutputFolder, name: str) -> str:
     return f"document:{folder.path(name)}".casefold()
+
+
+def is_another_ticket(holder: str | None, brief: Brief) -> bool:
+    """Whether the note on a document's lock names a ticket other than the brief's."""
+    return bool(holder and brief.jira_ticket and holder != brief.jira_ticket)
 
 
 def document_in_use(host: Host, folder: OutputFolder, name: str) -> InputError:
@@ -136,8 +141,11 @@ def _begun_under_another_name(
 
 def _is_bare_template(page: Page, workflow: Workflow) -> bool:
     template = workflow.files.get(workflow.output.template or "", "") if workflow.output else ""
-    theirs, bare = (list(parse_sections(body).walk()) for body in (page.body, parse_page(template).body))
-    return bool(template) and len(theirs) <= len(bare) and len(page.body) <= len(parse_page(template).body) + 40
+    bare = parse_page(template).body.splitlines()
+    # An IDE fills in the title, and lines such as `**Date:** {date}`, before any step is done.
+    labels = tuple(line[: slot.start()] for line in bare if (slot := VARIABLE.search(line)) and slot.start())
+    added = [line for line in page.body.splitlines() if line.strip() and line not in bare]
+    return bool(template) and all(line.startswith(("# ", *labels)) for line in added)
 
 
 def _exists(host: Host, path: Path, state: str, effect: str = "start afresh (a copy is kept)") -> InputError:

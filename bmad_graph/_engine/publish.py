@@ -19,7 +19,7 @@ def publish(run: Run) -> Update:
     result = run.result("running")
     texts = {name: documents[name]["text"] for name in run.published}
     run.store.update(result=result, folder=run.state["folder"], documents=texts)
-    return {"documents": documents, "findings": findings, "folder": run.state["folder"], "artifacts": result.artifacts}
+    return {"documents": documents, "findings": findings, "artifacts": result.artifacts}
 
 
 def _step_aside_for_other_work(run: Run) -> None:
@@ -32,12 +32,7 @@ def _step_aside_for_other_work(run: Run) -> None:
     if document["replaces"] == name or content_hash(on_disk) in document["seen"]:
         return
     if is_for_other_work(parse_page(on_disk), run.brief.jira_ticket, run.brief.problem_statement):
-        taken = run.host.shown(run.folder.directory / name)
-        run.state["folder"] = run.folder.subfolder(run.brief.jira_ticket or run.store.session_id).relative
-        run.hold_locks()
-        run.emit(
-            Notice(message=f"{taken} now holds other work. This run goes on in {run.host.shown(run.folder.directory)}.")
-        )
+        run.step_aside(name)
 
 
 def _publish_one(run: Run, name: str, findings: list[Finding]) -> Document:

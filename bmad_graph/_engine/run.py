@@ -14,13 +14,13 @@ from langgraph.runtime import Runtime
 from bmad_graph._documents.folder import OutputFolder
 from bmad_graph._documents.open_items import tagged_assumptions
 from bmad_graph._engine.host import Host
-from bmad_graph._engine.placement import document_in_use, document_lock
+from bmad_graph._engine.placement import document_in_use, document_lock, is_another_ticket
 from bmad_graph._engine.state import BmadContext, Hash, RunState, Setup, Turn, Update
 from bmad_graph._errors import BmadError, InputError, RunError
 from bmad_graph._models.choice import OUTLINE
 from bmad_graph._store import locks
 from bmad_graph._store.brief import Brief
-from bmad_graph._store.events import Event
+from bmad_graph._store.events import Event, Notice
 from bmad_graph._store.record import BmadResult, Status
 from bmad_graph._store.run_store import RunStore
 from bmad_graph._text.frontmatter import parse_page
@@ -137,8 +137,25 @@ class Run:
         project, owner, name = self.host.project, self.lock_owner, self.setup["document"]
         if not self.host.session_id and not locks.acquire(project, locks.session_lock(self.store.session_id), owner):
             raise locks.session_in_use(self.store.session_id)
-        if name and not locks.acquire(project, document_lock(self.folder, name), owner, self.brief.jira_ticket or ""):
+        while name and not self._lock_document(name):
+            holder = locks.holder_note(project, document_lock(self.folder, name))
+            if is_another_ticket(holder, self.brief):
+                self.step_aside(name)
+            elif holder is not None:  # None: it has let go since, so try again.
+                raise document_in_use(self.host, self.folder, name)
+
+    def step_aside(self, name: str) -> None:
+        """Move to a subfolder, because other work has taken the path of the main document, `name`."""
+        taken = self.host.shown(self.folder.directory / name)
+        self.state["folder"] = self.folder.subfolder(self.brief.jira_ticket or self.store.session_id).relative
+        if not self._lock_document(name):
             raise document_in_use(self.host, self.folder, name)
+        moved = self.host.shown(self.folder.directory)
+        self.emit(Notice(message=f"{taken} now holds other work. This run goes on in {moved}."))
+
+    def _lock_document(self, name: str) -> bool:
+        lock = document_lock(self.folder, name)
+        return locks.acquire(self.host.project, lock, self.lock_owner, self.brief.jira_ticket or "")
 
     @property
     def lock_owner(self) -> str:
@@ -176,14 +193,19 @@ def guarded(run: Run, body: Callable[[Run], Update]) -> Update:
     try:
         if run.host.cancelled.is_set():
             raise RunError("cancelled", "The run was cancelled.")
+        folder = run.state["folder"]
         run.hold_locks()
-        return body(run)
+        update = body(run)
     except BaseException as error:
         if not run.host.session_id and isinstance(error, Exception) and not isinstance(error, GraphBubbleUp):
             with suppress(OSError, BmadError):
                 run.store.update(result=run.result("failed").model_copy(update={"error": describe_error(error)}))
         locks.release_all(run.lock_owner)
         raise
+    if not run.host.session_id:
+        # Studio or a parent graph may drop a run between any two nodes, and its process would hold the locks for good.
+        locks.release_all(run.lock_owner)
+    return update if run.state["folder"] == folder else update | {"folder": run.state["folder"]}
 
 
 def model_override(runtime: Runtime[Any]) -> str | None:

@@ -24,7 +24,7 @@ class WorkflowInput(TypedDict):
     problem_statement: Annotated[str, Field(description="What is wrong, for whom, and what should change.")]
     jira_ticket: NotRequired[Annotated[str, Field(description="A key such as DATA-17, recorded in the document.")]]
     prior_artifacts: NotRequired[Annotated[list[str], Field(description="Earlier documents to read, by path.")]]
-    discovered_context: NotRequired[KnownContext]
+    discovered_context: NotRequired[Annotated[KnownContext, Field(description="What you know already.")]]
     overwrite: NotRequired[Annotated[bool, Field(description="Replace an existing document, keeping a copy.")]]
 
 
@@ -97,6 +97,8 @@ class Turn(TypedDict):
     tried: list[Hash]
     drafts: dict[str, Hash]
     sections_read: list[str]
+    sections_seen: list[str]
+    """Those read before the last reply. A write can't rest on a read in its own reply."""
     objections: list[str]
     ending: Ending | None
 

@@ -4,7 +4,6 @@ from bmad_graph._documents.progress import next_after
 from bmad_graph._engine.publish import publish
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Turn, Update
-from bmad_graph._store import locks
 from bmad_graph._store.events import StepFinished, StepSkipped, StepStarted
 from bmad_graph._store.record import Status
 
@@ -30,6 +29,7 @@ def visit_step(step_id: str, run: Run) -> Update:
         tried=[],
         drafts={},
         sections_read=[],
+        sections_seen=[],
         objections=[],
         ending=None,
     )
@@ -43,5 +43,4 @@ def finish(run: Run) -> Update:
     status: Status = "partial" if result.open_questions or result.findings else "complete"
     result.status = "outline" if run.is_outline else status
     run.store.update(result=result)
-    locks.release_all(run.lock_owner)
     return update | {"bmad_result": result.model_dump(mode="json")}

@@ -31,7 +31,10 @@ def create_bmad_agent(
     *,
     output_dir: PathName | None = None,
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
-    """A workflow's graph. It reads a brief's fields and `overwrite`, and writes `artifacts` and `bmad_result`."""
+    """A workflow's graph. It reads a brief's fields and `overwrite`, and writes `artifacts` and `bmad_result`.
+
+    As any subgraph does, it inherits a `recursion_limit` that its caller sets. Allow about six for each step.
+    """
     pack = pack_of(catalog)
     settings = load_settings(pack.project, {"output_dir": output_dir})
     host = Host(pack.project, settings, model, has_own_discovery=discovery_agent is not None)

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bmad_graph._discovery.sources import check_sources
-from bmad_graph._documents.folder import require_writable
+from bmad_graph._documents.folder import OutputFolder, require_writable
+from bmad_graph._documents.marks import is_for_other_work
 from bmad_graph._engine.host import PASSED_IN, Host
 from bmad_graph._engine.survey import survey
 from bmad_graph._errors import InputError
@@ -18,6 +19,7 @@ from bmad_graph._store import locks
 from bmad_graph._store.events import Event, Listener
 from bmad_graph._store.record import FINISHED, BmadResult, RunRecord
 from bmad_graph._store.run_store import RunStore, new_session_id
+from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._workflow.load import load_workflow
 
 
@@ -145,9 +147,19 @@ def _model_for_resume(host: Host, record: RunRecord) -> str:
 
 def _with_documents_restored(host: Host, store: RunStore, record: RunRecord) -> BmadResult:
     folder = host.output_folder(record.folder)
+    if _holds_other_work(folder, record):
+        folder = folder.subfolder(record.brief.jira_ticket or store.session_id)
     for name, key in record.documents.items():
         if not folder.path(name).exists():
             require_writable(folder.path(name).parent, "Choose another --output-dir.")
             folder.write(name, store.get(key))
     artifacts = [host.shown(folder.directory / name) for name in record.documents]
-    return record.result.model_copy(update={"artifacts": artifacts})
+    result = record.result.model_copy(update={"artifacts": artifacts})
+    store.update(result=result, folder=folder.relative)
+    return result
+
+
+def _holds_other_work(folder: OutputFolder, record: RunRecord) -> bool:
+    """Since the run finished, its document may have gone and another ticket's taken the path."""
+    pages = (parse_page(folder.read(name) or "") for name in record.documents)
+    return any(is_for_other_work(page, record.brief.jira_ticket, record.brief.problem_statement) for page in pages)

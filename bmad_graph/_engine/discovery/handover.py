@@ -1,20 +1,45 @@
 """The workflow's node that hands a question to a discovery graph, ours or the user's, and keeps the answer."""
 
 import json
-from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any
 
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from bmad_graph._engine.host import Host
 from bmad_graph._engine.run import Node, Run, guarded
 from bmad_graph._engine.state import RunState, Update
+from bmad_graph._engine.storable import storable
 from bmad_graph._store.events import DiscoveryFinished, DiscoveryStarted
 
 # Not in discovery's input, which stays a bare question that anyone can ask.
 asking_run: ContextVar[Run | None] = ContextVar("asking_run", default=None)
+
+
+class _Column(BaseModel):
+    name: str
+    type: str = ""
+    comment: str = ""
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    full_name: str
+    comment: str = ""
+    columns: list[_Column] = []
+    matching: list[str] = []
+
+
+class _Results(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    question: str = ""
+    answer: str
+    tables: list[_Table] = []
+    files: list[str] = []
 
 
 def discovery_node(host: Host, discovery: CompiledStateGraph[Any, Any, Any, Any]) -> Node:
@@ -26,11 +51,14 @@ def discovery_node(host: Host, discovery: CompiledStateGraph[Any, Any, Any, Any]
 
 
 def as_results(question: str, results: Any) -> dict[str, Any]:
-    """Another discovery graph may answer in plain text."""
-    if isinstance(results, Mapping) and "answer" in results:
-        return {"question": question, "tables": [], "files": [], **results}
-    answer = results if isinstance(results, str) else json.dumps(results, default=str, ensure_ascii=False)
-    return {"question": question, "answer": answer, "tables": [], "files": []}
+    """Another discovery graph may answer in any shape. What is not in ours reaches the planner whole, as text."""
+    results = storable(results)
+    try:
+        shaped = _Results.model_validate(results)
+    except ValidationError:
+        text = results if isinstance(results, str) else json.dumps(results, default=str, ensure_ascii=False)
+        shaped = _Results(answer=text)
+    return shaped.model_dump() | {"question": question}
 
 
 def _hand_over(run: Run, discovery: CompiledStateGraph[Any, Any, Any, Any]) -> Update:

@@ -7,7 +7,7 @@ from langchain_core.messages import HumanMessage
 from bmad_graph._checks.finding import Finding, warning
 from bmad_graph._checks.loss import losses
 from bmad_graph._documents.template import unfilled_slots
-from bmad_graph._engine.planner.commit import drafted_text
+from bmad_graph._engine.planner.commit import adds_content, drafted_text
 from bmad_graph._engine.prompting import remark
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Update
@@ -26,7 +26,7 @@ def check(run: Run) -> Update:
     turn, document = run.turn, run.setup["document"]
     assert turn["ending"]
     is_last = turn["ending"]["next_step"] == END
-    if is_last and document and not run.state["has_content"] and not _has_new_body(run, document):
+    if is_last and document and not run.state["has_content"] and not adds_content(run):
         # This never becomes a finding: without content there is no document.
         setbacks = [*turn["setbacks"][:-1], "nothing_written"]
         return _send_back(run, [remark("nothing_written", document=document)], {"setbacks": setbacks})
@@ -35,10 +35,6 @@ def check(run: Run) -> Update:
         remarks = [remark(fault.code, document=fault.document, detail=fault.detail) for fault in new]
         return _send_back(run, remarks, {"objections": [*turn["objections"], *(fault.code for fault in new)]})
     return {"findings": [*run.state["findings"], *(_finding(run, fault) for fault in faults)]}
-
-
-def _has_new_body(run: Run, name: str) -> bool:
-    return parse_page(run.draft(name) or "").body.strip() != parse_page(run.text(name) or "").body.strip()
 
 
 def _lost_text(run: Run) -> list[_Fault]:

@@ -29,15 +29,22 @@ def commit(run: Run) -> Update:
         documents[main] = {**documents[main], "text": run.store.put(_with_bookkeeping(run, main))}
     elif ending["frontmatter"]:
         notes = f"{notes}\n{dump_yaml(ending['frontmatter'])}".strip()
-    wrote = bool(main) and parse_page(run.draft(main or "") or "").body != parse_page(run.text(main or "") or "").body
     return {
         "documents": documents,
-        "has_content": state["has_content"] or wrote,
+        "has_content": state["has_content"] or adds_content(run),
         "steps_completed": [*state["steps_completed"], turn["step"]],
         "decisions": [*state["decisions"], Decision(step=turn["step"], summary=ending["summary"], notes=notes)],
         "assumptions": state["assumptions"],
         "open_questions": state["open_questions"],
     }
+
+
+def adds_content(run: Run) -> bool:
+    """Whether the step wrote a new line into the main document. A title or an empty heading is no content."""
+    name = run.setup["document"] or ""
+    before, after = (parse_page(text or "").body.split("\n") for text in (run.text(name), run.draft(name)))
+    added = {line.strip() for line in after} - {line.strip() for line in before}
+    return any(line and not line.startswith("#") for line in added)
 
 
 def drafted_text(run: Run, name: str) -> str:

@@ -11,6 +11,7 @@ from bmad_graph._engine.prompting import remark
 from bmad_graph._engine.run import Run
 from bmad_graph._errors import InputError
 from bmad_graph._text.frontmatter import parse_page
+from bmad_graph._text.variables import fill
 
 MAX_DOCUMENTS = 30
 MAX_DOCUMENT_BYTES = 1_500_000
@@ -18,7 +19,8 @@ MAX_DOCUMENT_BYTES = 1_500_000
 
 def document_name(run: Run, filename: str) -> str:
     """The name inside the output folder. Packs spell a document with its folder, or by a working name."""
-    name = PurePosixPath(filename.strip().replace("\\", "/")).as_posix()
+    spelled = fill(filename.strip().replace("\\", "/"), run.variables).removeprefix("{project-root}/")
+    name = PurePosixPath(spelled).as_posix()
     name = name.removeprefix(f"{run.host.portable(run.folder.directory)}/")
     main, output = run.setup["document"], run.workflow.output
     if main and (name.casefold() == main.casefold() or (output and name == output.working_name)):
@@ -31,7 +33,7 @@ def write_draft(run: Run, name: str, content: str, mode: WriteMode, passage: str
     current = run.draft(name)
     if current is None:
         _allow_new_document(run, name)
-    content = content.replace("\r\n", "\n").replace("\0", "").encode(errors="replace").decode()
+    content = content.replace("\r\n", "\n").replace("\0", "")
     if not content.strip() and mode != "edit":
         raise InputError("bad_write", "The content is empty.")
     if name.endswith(".md"):
@@ -56,20 +58,35 @@ def _write_page(run: Run, current: str, content: str, mode: WriteMode, passage: 
 
 
 def _allow_new_document(run: Run, name: str) -> None:
-    path = run.folder.path(name)
+    try:
+        path = run.folder.path(name)
+    except InputError as error:
+        if error.code != "outside_project":
+            raise
+        # That message is for users: it names this machine's paths and a flag.
+        raise InputError("bad_write", f"{name} leads outside the output folder. Choose another name.") from error
+    own = {*run.state["documents"], *run.turn["drafts"]}
     if is_by_product(name):
         raise InputError("bad_write", f"{name} is named like an outline, a backup or evidence. Choose another name.")
-    if len({*run.state["documents"], *run.turn["drafts"]}) >= MAX_DOCUMENTS:
+    if len(own) >= MAX_DOCUMENTS:
         raise InputError("bad_write", f"A run may write at most {MAX_DOCUMENTS} documents.")
     is_input = any(run.host.portable(run.folder.directory / name) in each["parts"] for each in run.setup["inputs"])
     if path.exists() and (is_input or not run.setup["overwrite"] or not path.is_file()):
         raise InputError("bad_write", remark("not_yours", name=name))
     if any(parent.is_file() for parent in path.parents):
         raise InputError("bad_write", f"Part of the path {name} is a file. Choose another name.")
+    if other := next((other for other in own if _clash(name, other)), None):
+        raise InputError("bad_write", f"{name} can't stand beside {other}. Choose another name.")
+
+
+def _clash(one: str, other: str) -> bool:
+    """Whether one name is a folder in the other's path, or the same file on a disk that ignores case."""
+    shorter, longer = sorted((f"{one.casefold()}/", f"{other.casefold()}/"), key=len)
+    return longer.startswith(shorter)
 
 
 def _protect_unseen_sections(run: Run, current: str, text: str) -> None:
-    unseen = set(fit(run).hidden) - set(run.turn["sections_read"])
+    unseen = set(fit(run).hidden) - set(run.turn["sections_seen"])
     for chapter in chapters(parse_sections(parse_page(current).body)) if unseen else []:
         own_texts = (section.text.strip() for section in (chapter, *chapter.walk()))
         if chapter.title in unseen and any(own not in text for own in own_texts):

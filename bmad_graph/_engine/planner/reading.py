@@ -1,5 +1,7 @@
 """What the planner may read: the run's own texts first, then the project's files."""
 
+# ruff: noqa: PTH112, PTH113 - Path.is_dir and Path.is_file raise on a name that is too long.
+from os.path import isdir, isfile
 from pathlib import Path, PurePosixPath
 
 from bmad_graph._discovery.access import refusal
@@ -18,7 +20,7 @@ MAX_LISTED = 100
 
 
 def load_file(run: Run, path: str, section: str, start_line: int) -> str:
-    name = document_name(run, fill(path, run.variables).removeprefix("{project-root}/"))
+    name = document_name(run, path)
     text = run.draft(name) or _frozen(run, name) or _from_disk(run, path, name)
     if section.strip():
         return _section(run, name, text, section)
@@ -34,9 +36,9 @@ def load_file(run: Run, path: str, section: str, start_line: int) -> str:
 
 def list_steps(run: Run, workflow_path: str) -> str:
     workflow, folder = run.workflow, _in_project(run, workflow_path)
-    folder = folder.parent if folder.is_file() else folder
+    folder = folder.parent if isfile(folder) else folder
     is_own = workflow_path in ("", workflow.name) or folder == (run.host.project / workflow.path).parent
-    if is_own or not folder.is_dir():
+    if is_own or not isdir(folder):
         steps = "\n".join(f"{step.id}: {step.description or step.title}" for step in workflow.steps)
         return f"The steps of {workflow.name}:\n{steps}"
     _require_readable(run, folder, workflow_path)
@@ -66,7 +68,7 @@ def _from_disk(run: Run, asked: str, name: str) -> str:
     project = run.host.project
     bases = (run.folder.directory, project, (project / run.step.path).parent, (project / run.workflow.path).parent)
     for path in (base / name for base in bases):
-        if _is_file(path):
+        if isfile(path):
             _require_readable(run, path, asked)
             try:
                 return read_text(path) or "The file is empty."
@@ -104,11 +106,4 @@ def _mark_read(run: Run, titles: list[str]) -> None:
 
 
 def _in_project(run: Run, path: str) -> Path:
-    return run.host.project / path.removeprefix("{project-root}/").replace("\0", "")[:240]
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # A name that is too long.
-        return False
+    return run.host.project / path.removeprefix("{project-root}/")

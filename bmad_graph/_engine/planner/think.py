@@ -36,6 +36,7 @@ def think(run: Run) -> Update:
     conversation = [*opening_messages(run), *run.messages(turn["messages"])]
     reply = run.host.ask(run.model, "planner", conversation, tool_declarations("planner"), run.emit)
     turn["calls"] += 1
+    turn["sections_seen"] = turn["sections_read"]
     if reply.ending != "ok":
         # The reply is dropped whole, so no part of it can reach a document.
         return _set_back(run, turn, reply.ending)

@@ -13,6 +13,7 @@ from bmad_graph._engine.planner.drafting import document_name, write_draft
 from bmad_graph._engine.prompting import remark
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Ending, Turn, Update
+from bmad_graph._engine.storable import storable
 from bmad_graph._engine.tool_calls import run_tool, tool_result
 from bmad_graph._errors import InputError
 from bmad_graph._store.run_store import content_hash
@@ -92,7 +93,7 @@ class PlannerTools:
         return reading.list_documents(self._run)
 
     def _frontmatter(self, sent: str | dict[str, Any]) -> dict[str, Any]:
-        values = sent if isinstance(sent, dict) else _parse_keys(sent)
+        values = storable(sent if isinstance(sent, dict) else _parse_keys(sent))
         output = self._run.workflow.output
         owned = (*OWNED_KEYS, output.progress_key) if output else OWNED_KEYS
         return {key: value for key, value in json.loads(json.dumps(values, default=str)).items() if key not in owned}
@@ -135,7 +136,7 @@ def _record(run: Run, turn: Turn, call: ToolCall, result: ToolMessage) -> None:
 def _parse_keys(text: str) -> dict[str, Any]:
     try:
         values = json.loads(text) if text.strip().startswith("{") else None
-    except ValueError:
+    except (ValueError, RecursionError):
         values = None
     values = values or parse_page(f"---\n{text.strip().strip('-').strip()}\n---\n").values
     if text.strip(" \n{}") and not values:
