@@ -2,6 +2,8 @@ import os
 
 import pytest
 from hypothesis import settings
+from support.project import MINI_PACK, Project
+from support.scripted_model import ScriptedModel
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.register_profile("long", max_examples=5000, deadline=None, database=None)
@@ -23,3 +25,19 @@ def isolated_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("LANGGRAPH_CLI_NO_ANALYTICS", "1")
     monkeypatch.setenv("LANGGRAPH_NO_VERSION_CHECK", "true")
     monkeypatch.setenv("LANGGRAPH_STRICT_MSGPACK", "true")
+
+
+@pytest.fixture
+def mini(tmp_path):
+    """A project with the three-step workflow `plan`."""
+    return Project(tmp_path / "project").add(MINI_PACK)
+
+
+@pytest.fixture
+def gemini(isolated_environment, monkeypatch):
+    """A scripted model, to which the environment points the real Gemini client."""
+    with ScriptedModel() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield server
+    assert not server.refusals

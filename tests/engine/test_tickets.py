@@ -1,0 +1,95 @@
+"""A second ticket never collides with the first."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support.project import DESIGN, FRAME, OUTPUT, PLAN, STEPS
+from support.scripted_model import REFUSED_KEY
+
+from bmad_graph import InputError
+from bmad_graph._engine import prepare
+
+FIRST, SECOND = {"jira_ticket": "DATA-1"}, {"jira_ticket": "DATA-2"}
+WAIT_SECONDS = 30
+
+
+def owners(project):
+    plans = (path.relative_to(project.root).as_posix() for path in project.root.glob("out/**/plan.md"))
+    return {project.frontmatter(name)["jiraTicket"]: name for name in plans}
+
+
+def test_a_second_ticket_gets_a_subfolder_and_reads_its_own_inputs(mini, gemini):
+    mini.add({f"{OUTPUT}/brief.md": "---\njiraTicket: DATA-1\n---\nONE", f"{OUTPUT}/DATA-2/brief.md": "TWO"})
+    mini.run(brief=FIRST)
+    first_plan = mini.read()
+
+    result = mini.run(brief=SECOND, overwrite=True)
+
+    assert result.artifacts == [f"{OUTPUT}/DATA-2/plan.md"]
+    assert mini.frontmatter(result.artifacts[0])["inputDocuments"] == [f"{OUTPUT}/DATA-2/brief.md"]
+    assert mini.read() == first_plan
+    with pytest.raises(InputError, match=r"DATA-2/plan\.md is finished"):
+        mini.run(brief=SECOND)
+
+
+def test_a_second_ticket_starts_while_the_first_is_running(mini, gemini):
+    def start_second(_):
+        assert mini.run(brief=SECOND).status == "complete"
+
+    gemini.queue(FRAME, start_second)
+
+    assert mini.run(brief=FIRST).status == "complete"
+    assert owners(mini) == {"DATA-1": PLAN, "DATA-2": f"{OUTPUT}/DATA-2/plan.md"}
+
+
+def test_two_tickets_that_both_saw_the_path_free_both_finish(mini, gemini, monkeypatch):
+    both_looked, looked, survey = threading.Barrier(2, timeout=WAIT_SECONDS), set(), prepare.survey
+
+    def survey_in_step(host, *arguments, **options):
+        found = survey(host, *arguments, **options)
+        if host.id not in looked:
+            looked.add(host.id)
+            both_looked.wait()
+        return found
+
+    monkeypatch.setattr(prepare, "survey", survey_in_step)
+
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(lambda brief: mini.run(brief=brief), [FIRST, SECOND]))
+
+    assert [result.status for result in results] == ["complete", "complete"]
+    assert owners(mini) == {"DATA-1": results[0].artifacts[0], "DATA-2": results[1].artifacts[0]}
+
+
+@pytest.mark.parametrize(("stopped_in", "moves"), [(FRAME, "DATA-1"), (DESIGN, "DATA-2")])
+def test_a_second_ticket_runs_while_the_first_is_stopped(mini, gemini, stopped_in, moves):
+    gemini.queue(stopped_in, REFUSED_KEY)
+    mini.run("first", brief=FIRST)
+    mini.run(brief=SECOND)
+
+    assert mini.run("first", brief=FIRST).status == "complete"
+    assert owners(mini) == {"DATA-1": PLAN, "DATA-2": PLAN, moves: f"{OUTPUT}/{moves}/plan.md"}
+    assert all(mini.frontmatter(name)["stepsCompleted"] == STEPS for name in owners(mini).values())
+
+
+def test_the_first_ticket_resumes_while_the_second_holds_its_path(mini, gemini):
+    resumed = []
+    gemini.queue(FRAME, REFUSED_KEY, lambda _: resumed.append(mini.run("first", brief=FIRST)))
+    mini.run("first", brief=FIRST)
+
+    mini.run(brief=SECOND)
+
+    assert resumed[0].status == "complete"
+    assert owners(mini) == {"DATA-1": f"{OUTPUT}/DATA-1/plan.md", "DATA-2": PLAN}
+
+
+def test_one_run_at_a_time_holds_a_document(mini, gemini):
+    def start_another(_):
+        with pytest.raises(InputError, match="Another run is writing"):
+            mini.run(brief=FIRST, overwrite=True)
+
+    gemini.queue(DESIGN, start_another)
+
+    assert mini.run("only", brief=FIRST).status == "complete"
+    assert [path.name for path in mini.root.glob(".bmad-graph/runs/*")] == ["only"]
