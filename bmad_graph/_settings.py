@@ -43,12 +43,15 @@ def load_settings(project: Path, flags: Mapping[str, Any] | None = None) -> Sett
     from_project = {k: v for k, v in _from_file(project / SETTINGS_FILE, project).items() if k not in chosen}
     for name, path in paths_in(from_project):
         # A cloned project is untrusted: it may not point a run at the rest of the machine.
-        if not path.resolve().is_relative_to(project.resolve()):
+        if not Path(os.path.realpath(path)).is_relative_to(project.resolve()):
             raise InputError(
                 "outside_project",
                 f"{SETTINGS_FILE} sets {name} to {path}, outside the project. "
                 f"To allow that, pass --{name.replace('_', '-')} or set BMAD_GRAPH_{name.upper()}.",
             )
+        if name == "events" and not os.path.realpath(path).endswith(".jsonl"):
+            # Nor may it have a run write into its source or git's files.
+            raise InputError("bad_settings", f"{SETTINGS_FILE} sets events to {path}. Name a .jsonl file.")
     from_user = _from_file(user_config_path("bmad-graph", appauthor=False) / SETTINGS_FILE, project)
     return Settings(**from_user | from_project | chosen)
 
@@ -91,19 +94,24 @@ def _with_forward_slashes(value: Any) -> Any:
 
 
 def _checked(values: Mapping[str, Any], base: Path, source: str) -> dict[str, Any]:
-    """Validated values, with paths made absolute from `base`."""
+    """Validated values, with paths made absolute from `base`. Empty text is no choice."""
     for name in values:
         if name not in Settings.model_fields:
             advice = (
                 did_you_mean(name, Settings.model_fields) or f" The settings are {', '.join(Settings.model_fields)}."
             )
             raise InputError("bad_settings", f"Unknown setting {name!r} in {source}.{advice}")
+    values = {name: value for name, value in values.items() if value != ""}
     listed = {k: [v] if k in _LIST_SEPARATORS and isinstance(v, str | os.PathLike) else v for k, v in values.items()}
     try:
         checked = Settings.model_validate(listed).model_dump(exclude_unset=True)
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError("bad_settings", f"Correct {fault['loc'][0]} in {source}: {fault['msg']}.") from error
+    for name, path in paths_in(checked):
+        if any(character < " " for character in str(path)):
+            # In TOML, "data\tables" holds a tab.
+            raise InputError("bad_settings", f"Correct {name} in {source}: write its path with forward slashes.")
     for name in set(PATH_SETTINGS) & set(checked):
         value = checked[name]
         checked[name] = tuple(_absolute(base, p) for p in value) if isinstance(value, tuple) else _absolute(base, value)

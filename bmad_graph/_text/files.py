@@ -27,6 +27,10 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     text = _decode(data)
     if text is None or "\0" in text:
         raise InputError("unreadable_file", f"{path} is not text in a known encoding. Save it as UTF-8.")
+    return with_unix_line_ends(text)
+
+
+def with_unix_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

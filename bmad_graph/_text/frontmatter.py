@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from bmad_graph._text.safe_yaml import dump_yaml, load_yaml
+from bmad_graph._text.variables import VARIABLE
 
 _BLOCK = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"""^["']?(\w[\w .-]*?)["']?:(?=\s|$)""", re.MULTILINE)
+_KEY = re.compile(r"""^(?:"(.*?)"|'(.*?)'|(-*[^\s#*>|\[{"'-].*?)):(?=\s|$)""", re.MULTILINE)
+_COMMENT = re.compile(r"""^(?:"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*'|[^#\n]|(?<=\S)#)*+(#.*)""", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -23,16 +25,21 @@ class Page:
     def render(self, values: Mapping[str, Any] | None = None, body: str | None = None) -> str:
         """The file with `values` set and `body` replaced. Other keys keep their spelling and comments."""
         changed = {key: value for key, value in (values or {}).items() if self.values.get(key, ...) != value}
-        blocks = []
-        for key, block in _key_blocks(self.raw):
-            if key in changed:
-                comments = [line for line in block.splitlines(keepends=True) if line.startswith("#")]
-                block = dump_yaml({key: changed[key]}) + "".join(comments)
-            blocks.append(block)
-        present = {key for key, _ in _key_blocks(self.raw)}
-        blocks += [dump_yaml({key: value}) for key, value in changed.items() if key not in present]
-        raw, text = "".join(blocks), (self.body if body is None else body).strip("\n") + "\n"
+        raw, text = self._raw_with(changed), (self.body if body is None else body).strip("\n") + "\n"
         return f"---\n{raw}---\n\n{text}" if raw else text
+
+    def _raw_with(self, changed: dict[str, Any]) -> str:
+        if not changed:
+            return self.raw
+        blocks = _key_blocks(self.raw)
+        present = {key for key, _ in blocks[1:]}
+        lines = [dump_yaml({key: changed[key]}) + _comments(b) if key in changed else b for key, b in blocks[1:]]
+        added = [dump_yaml({key: value}) for key, value in changed.items() if key not in present]
+        raw, wanted = "".join([blocks[0][1], *lines, *added]), self.values | changed
+        if parse_page(f"---\n{raw}---\n").values == wanted:
+            return raw
+        # Anchors, or a value that spills over lines, tie keys together. The values matter more than their spelling.
+        return dump_yaml(wanted) + _comments(self.raw)
 
 
 def parse_page(text: str) -> Page:
@@ -61,7 +68,7 @@ def recover_keys(raw: str) -> dict[str, Any]:
         if not key:
             continue
         try:
-            values[key] = _scalar(block) if _scalar(block).startswith("{") else load_yaml(block)[key]
+            values[key] = _scalar(block) if VARIABLE.match(_scalar(block)) else load_yaml(block)[key]
         except (ValueError, KeyError, TypeError):
             values[key] = _scalar(block)
     return values
@@ -69,15 +76,21 @@ def recover_keys(raw: str) -> dict[str, Any]:
 
 def _is_frontmatter(raw: str) -> bool:
     """Tells frontmatter from prose that stands between two horizontal rules."""
+    if raw.lstrip().startswith("##") or (raw.startswith("\n") and raw.lstrip().startswith("#")):
+        return False
     lines = [line for line in raw.splitlines() if line.strip() and not line.lstrip().startswith("#")]
-    return not lines or bool(_KEY.match(lines[0]))
+    return not lines or bool(_KEY.match(lines[0].lstrip()))
 
 
 def _key_blocks(raw: str) -> list[tuple[str, str]]:
     """Each top-level key with its lines. What precedes the first has an empty key."""
-    starts = [("", 0), *((match[1], match.start()) for match in _KEY.finditer(raw))]
+    starts = [("", 0), *((match[match.lastindex or 0].rstrip(), match.start()) for match in _KEY.finditer(raw))]
     ends = [start for _, start in starts[1:]] + [len(raw)]
     return [(key, raw[start:end]) for (key, start), end in zip(starts, ends, strict=True)]
+
+
+def _comments(block: str) -> str:
+    return "".join(f"{comment}\n" for comment in _COMMENT.findall(block))
 
 
 def _scalar(block: str) -> str:

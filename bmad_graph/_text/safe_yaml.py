@@ -5,15 +5,35 @@ from typing import Any
 import yaml
 
 MAX_NODES = 50_000
+MAX_CHARACTERS = 4_000_000
+MAX_DEPTH = 60
 
 
 class _Loader(yaml.SafeLoader):
     def construct_text(self, node: yaml.ScalarNode) -> str:
         return str(node.value)
 
+    def construct_number(self, node: yaml.ScalarNode) -> Any:
+        # YAML 1.1 reads the time 12:30 as a number in base 60.
+        return node.value if ":" in node.value else yaml.SafeLoader.yaml_constructors[node.tag](self, node)
 
-for _tag in ("timestamp", "binary"):
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        # Frontmatter is dumped key by key, and anchors would clash.
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        # Escapes keep a value on one line, where none of it can pass for a key or a comment.
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if text.isprintable() else '"')
+
+
+for _tag in ("timestamp", "binary", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_text)
+for _tag in ("int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_number)
+_Loader.add_constructor("tag:yaml.org,2002:set", _Loader.yaml_constructors["tag:yaml.org,2002:map"])
+_Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def load_yaml(text: str) -> Any:
@@ -32,20 +52,27 @@ def load_yaml(text: str) -> Any:
         raise ValueError(str(error).splitlines()[0]) from error
     except RecursionError as error:
         raise ValueError("it is nested too deeply") from error
+    except (LookupError, TypeError) as error:
+        raise ValueError("a value does not fit its !! tag") from error
 
 
 def dump_yaml(value: Any) -> str:
-    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=1_000_000)
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
 
 
 def _refuse_alias_bomb(root: yaml.Node) -> None:
-    pending, count = [root], 1
+    pending, count, characters = [(root, 0)], 1, 0
     while pending:
-        node = pending.pop()
+        node, depth = pending.pop()
         if isinstance(node, yaml.ScalarNode):
+            characters += len(node.value)
+            if characters > MAX_CHARACTERS:
+                raise ValueError(f"it expands to more than {MAX_CHARACTERS:,} characters")
             continue
         children = [part for pair in node.value for part in pair] if isinstance(node, yaml.MappingNode) else node.value
         count += len(children)
         if count > MAX_NODES:
             raise ValueError(f"it expands to more than {MAX_NODES:,} values")
-        pending += children
+        if depth > MAX_DEPTH:
+            raise ValueError("it is nested too deeply")
+        pending += [(child, depth + 1) for child in children]
