@@ -14,7 +14,8 @@ _PROTECTED_FOLDER = re.compile(
     r"(^|/)(\.(git|github|gitlab|circleci|buildkite|vscode|bmad|bmad-graph)|_bmad|\.[^/]+/(skills|commands))/|^bmad/"
 )
 _PROTECTED_FILE = re.compile(
-    r"(^|/)((azure-pipelines|bitbucket-pipelines|cloudbuild|buildspec)[^/]*\.ya?ml|(langgraph|bmad_input)\.json|\.[^/]*)$"
+    r"(^|/)((azure-pipelines|bitbucket-pipelines|cloudbuild|buildspec)[^/]*\.ya?ml|(langgraph|bmad_input)\.json|\.[^/]*"
+    r"|\.[^/]+/(settings[^/]*|mcp|hooks|devcontainer)\.json)$"
 )
 _NOT_IN_A_NAME = re.compile(r'[\x00-\x1f<>:"|?*{}\\\ud800-\udfff]')
 
@@ -46,11 +47,16 @@ class OutputFolder:
             raise InputError("bad_document_name", f"{name!r} is not a plain file name inside the output folder.")
         if not name.lower().endswith(DOCUMENT_SUFFIXES):
             raise InputError("bad_document_name", f"A document's name ends in {', '.join(DOCUMENT_SUFFIXES)}.")
-        path, root = (self.directory / name).resolve(), self.root.resolve()
+        try:
+            path, root = (self.directory / name).resolve(), self.root.resolve()
+        except RuntimeError as error:
+            raise InputError("bad_document_name", f"{self.directory / name} is a loop of links. Remove it.") from error
         if not path.is_relative_to(root) or not path.is_relative_to(self.directory.resolve()):
             raise InputError(
                 "outside_project", f"{self.directory / name} leads outside {root}. Name its folder with --output-dir."
             )
+        if not path.name.lower().endswith(DOCUMENT_SUFFIXES):
+            raise InputError("bad_document_name", f"{name} is a link to {path}, which is no document. Remove the link.")
         project = self.project.resolve()
         inside = path.relative_to(project if path.is_relative_to(project) else root).as_posix().lower()
         if _PROTECTED_FOLDER.search(inside) or _PROTECTED_FILE.search(inside):

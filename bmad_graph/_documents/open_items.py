@@ -7,7 +7,7 @@ from bmad_graph._documents.sections import Section, chapters, parse_sections, wi
 
 TITLE = "Assumptions and Open Questions"
 
-_TAG = re.compile(r"[*_]*\[ASSUMPTION(?::([^\]]*))?\][*_]*:?")
+_TAG = re.compile(r"[*_]{0,3}\[ASSUMPTION(?::([^\[\]]*))?\](?!\()[*_]{0,3}:?", re.IGNORECASE)
 _LIST_MARK = re.compile(r"^\s*(?:[-*+>]|\d+[.)])\s+(?:\[.\]\s+)?")
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+(?=[^a-z])")
 
@@ -15,11 +15,16 @@ _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+(?=[^a-z])")
 def tagged_assumptions(body: str) -> list[str]:
     """Each statement tagged `[ASSUMPTION]`, with the section that it stands in."""
     found = []
-    for section in parse_sections(body).walk():
-        if "[ASSUMPTION" in section.text:
+    document = parse_sections(body)
+    for section in (document, *document.walk()):
+        title = _untagged(section.title)
+        if _TAG.search(section.title):
+            found.append(title)
+        if _TAG.search(section.text):
             lines = zip(section.text.split("\n"), without_code(section.text).split("\n"), strict=True)
-            found += [f"{section.title}: {s}" for line, prose in lines if _TAG.search(prose) for s in _statements(line)]
-    return list(dict.fromkeys(found))
+            statements = [each for line, prose in lines if _TAG.search(prose) for each in _statements(line)]
+            found += [": ".join(filter(None, (title, statement))) for statement in statements]
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def with_open_items(body: str, assumptions: Sequence[str], questions: Sequence[str]) -> str:
@@ -28,8 +33,9 @@ def with_open_items(body: str, assumptions: Sequence[str], questions: Sequence[s
         return body
     document = parse_sections(body)
     closing = _child(chapters(document), 2, TITLE)
+    listed = {_untagged(_LIST_MARK.sub("", line)) for line in closing.render().split("\n")}
     for title, items in (("Open Questions", questions), ("Assumptions", assumptions)):
-        if unlisted := [item for item in items if item not in closing.render()]:
+        if unlisted := [item for item in dict.fromkeys(map(_untagged, items)) if item not in listed]:
             section = _child(closing.children, 3, title)
             section.text = section.text.rstrip() + "".join(f"\n- {item}" for item in unlisted)
     return document.render()
@@ -49,7 +55,12 @@ def _statements(line: str) -> list[str]:
             for i, sentence in enumerate(sentences)
             if _TAG.search(sentence)
         ]
-    return [re.sub(r" (?=[.,;])", "", " ".join(_TAG.sub(lambda tag: tag[1] or "", p).split())) for p in pieces]
+    return [_untagged(piece) for piece in pieces]
+
+
+def _untagged(text: str) -> str:
+    """On one line, so that it stays one item of a list."""
+    return re.sub(r" (?=[.,;](?: |$))", "", " ".join(_TAG.sub(lambda tag: tag[1] or "", text).split()))
 
 
 def _child(siblings: list[Section], level: int, title: str) -> Section:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from bmad_graph._text.frontmatter import Page
 from bmad_graph._workflow.model import END, Output, Workflow
 
-_NUMBER = re.compile(r"(?:step[-_ ]?)?(?:([a-z])-)?0*(\d+)([a-z]?)(?![a-z\d])")
+_NUMBER = re.compile(r"(?:step[-_ ]?)?(?:([a-z])-)?0{0,4}(\d{1,4})([a-z]?)(?![a-z\d])")
 _FINAL_STATUSES = ("complete", "completed", "final", "done", "approved")
 
 
@@ -36,7 +36,9 @@ def read_progress(page: Page, workflow: Workflow, output: Output) -> Progress:
     return Progress(
         "finished" if claims_finished or path[-1] in done else "unfinished",
         done=tuple(step for step in path if step in done | implied),
-        guessed=tuple(e for e, step in zip(recorded, matches, strict=True) if e != step and not e.isdigit()),
+        guessed=tuple(
+            e for e, step in zip(recorded, matches, strict=True) if e != str(step).lower() and not e.isdigit()
+        ),
         missing=tuple(step for step in passed if step not in done | implied),
     )
 
@@ -45,8 +47,7 @@ def with_step_recorded(page: Page, step_id: str, output: Output) -> list[Any]:
     """The document's list of finished steps with one more, spelled as the pack spells it."""
     number = _number(step_id)[1]
     entry = int(number) if output.numbered_progress and number else step_id
-    listed = page.values.get(output.progress_key)
-    listed = listed if isinstance(listed, list) else []
+    listed = _listed(page, output)
     return listed if str(entry).lower() in _recorded(page, output) else [*listed, entry]
 
 
@@ -67,14 +68,19 @@ def _path_through(workflow: Workflow, done: set[str]) -> list[str]:
     return path
 
 
+def _listed(page: Page, output: Output) -> list[Any]:
+    listed = page.values.get(output.progress_key) if output.progress_key else None
+    return listed if isinstance(listed, list) else []
+
+
 def _recorded(page: Page, output: Output) -> list[str]:
-    listed = page.values.get(output.progress_key)
-    entries = listed if isinstance(listed, list) else []
+    entries = _listed(page, output)
     return [re.split(r"[\\/]", str(entry).strip().lower())[-1].removesuffix(".md") for entry in entries]
 
 
 def _match(entry: str, workflow: Workflow) -> str | None:
-    ids = [step.id for step in workflow.steps]
+    # A bare 1 means step-01, and not the step-01b that continues it.
+    ids = sorted((step.id for step in workflow.steps), key=lambda step: _number(step)[2])
     if exact := [step for step in ids if step.lower() == entry]:
         return exact[0]
     number = _number(entry)

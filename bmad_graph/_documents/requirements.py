@@ -2,7 +2,7 @@
 
 import re
 
-_ID = re.compile(r"(?<![\w-])N?FR(?:-?[A-Z]{1,6})?-?\d+(?:\.\d+)*[a-z]?(?!\w)")
+_ID = re.compile(r"(?<![A-Za-z\d])(?<![A-Za-z]-)N?FR(?:-[A-Z]{1,6})?-?\d+(?:\.\d+)*[a-z]?(?![A-Za-z\d])")
 
 
 def requirement_ids(text: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """A Markdown body as a tree of sections."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,9 +9,13 @@ from functools import lru_cache
 
 from markdown_it import MarkdownIt
 
+from bmad_graph._text.files import with_unix_line_ends
+
 # Blocks only, for speed. Underlined headings are off, because writers put `---` right under a paragraph as a rule.
 _PARSER = MarkdownIt("commonmark").disable(["inline", "text_join", "lheading"])
-_NUMBERED = re.compile(r"([^\W\d]+)[ -]?(\d+(?:\.\d+)*[a-z]?)\s*[:：–—]")
+_NUMBERED = re.compile(r"([^\W\d]+)[ -]?(\d+(?:\.\d+)*[a-z]?)(?:\s?[:：–—]|\.\s|\s-\s|$)")
+# An outline number, and the gaps between letters: `2. Non-Functional` is `NonFunctional`.
+_IGNORED_IN_A_KEY = re.compile(r"^\d{1,2}[.)] |(?<=[^\W\d])[ -](?=[^\W\d])")
 
 
 @dataclass(eq=False)
@@ -29,13 +34,18 @@ class Section:
     @property
     def label(self) -> tuple[str, str] | None:
         """`("story", "1.2")` for the title `Story 1.2: Pay`."""
-        match = _NUMBERED.match(plain_title(self.title))
-        return (match[1], match[2]) if match else None
+        return _identity(self.title)[1]
 
     @property
     def key(self) -> str:
         """What makes two headings the same one. A numbered section stays itself when it is renamed."""
-        return " ".join(self.label) if self.label else plain_title(self.title)
+        return _identity(self.title)[0]
+
+    def move_to(self, level: int) -> None:
+        """Change this section's level, and its subsections' with it."""
+        change = level - self.level
+        for section in (self, *self.walk()) if change else ():
+            section.level = min(section.level + change, 6)
 
     def walk(self) -> Iterator["Section"]:
         """Every section beneath this one, in reading order."""
@@ -59,7 +69,7 @@ class Section:
 
 
 def parse_sections(body: str) -> Section:
-    lines = body.split("\n")
+    lines = with_unix_line_ends(body).split("\n")
     headings = _headings(body)
     ends = [line for line, _, _ in headings] + [len(lines)]
     root = Section(text="\n".join(lines[: ends[0]]))
@@ -83,7 +93,7 @@ def chapters(root: Section) -> list[Section]:
 
 
 def plain_title(title: str) -> str:
-    return " ".join(re.sub(r"[*`]", "", title).casefold().split()).rstrip(":")
+    return " ".join(re.sub(r"[*`]", "", unicodedata.normalize("NFC", title)).casefold().split()).rstrip(":")
 
 
 def leaves_a_block_open(body: str) -> bool:
@@ -93,7 +103,7 @@ def leaves_a_block_open(body: str) -> bool:
 
 def without_code(body: str) -> str:
     """`body` with code blocks and code spans blanked, line for line."""
-    lines = body.split("\n")
+    lines = with_unix_line_ends(body).split("\n")
     for token in _PARSER.parse(body):
         if token.type in ("fence", "code_block") and token.map:
             lines[token.map[0] : token.map[1]] = [""] * (token.map[1] - token.map[0])
@@ -103,6 +113,15 @@ def without_code(body: str) -> str:
 def code_fences(body: str) -> list[tuple[str, str]]:
     """Each fenced block's language and content."""
     return [(token.info.strip(), token.content) for token in _PARSER.parse(body) if token.type == "fence"]
+
+
+@lru_cache(maxsize=65_536)
+def _identity(title: str) -> tuple[str, tuple[str, str] | None]:
+    """A heading's key and label."""
+    plain = plain_title(title)
+    if match := _NUMBERED.match(plain):
+        return f"{match[1]} {match[2]}", (match[1], match[2])
+    return _IGNORED_IN_A_KEY.sub("", plain.replace(" & ", " and ")), None
 
 
 @lru_cache(maxsize=16)

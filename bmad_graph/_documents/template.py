@@ -7,7 +7,10 @@ from bmad_graph._documents.sections import Section, parse_sections, without_code
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.variables import VARIABLE, fill
 
-_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_CODE_OR_PATH = re.compile(r"`[^`]*`|/\S+")
+_EMPTY_TABLE = re.compile(r"^\|.*\n\|[ :|-]+\n+\Z", re.MULTILINE)
+_TABLE_HEAD = re.compile(r"\|.*\n\|[ :|-]+$", re.MULTILINE)
 
 
 def from_template(template: str, values: Mapping[str, str]) -> str:
@@ -17,9 +20,34 @@ def from_template(template: str, values: Mapping[str, str]) -> str:
     return page.render(filled, fill(page.body, values))
 
 
+def fill_slot(text: str, name: str, content: str) -> str:
+    """`text` with every slot called `name` filled, however many braces it has."""
+    pieces, start = [], 0
+    for slot in VARIABLE.finditer(text):
+        if name in slot.groups():
+            pieces.append(_joined(text[start : slot.start()], content.strip("\n")))
+            start = slot.end()
+    return "".join(pieces) + text[start:]
+
+
+def _joined(before: str, content: str) -> str:
+    """Writers repeat the heading or the table head that stands above a slot, or send only the table's rows."""
+    first_line, _, rest = content.partition("\n")
+    if first_line.startswith("#") and f"\n{before.rstrip()}".endswith(f"\n{first_line}"):
+        return before + rest.lstrip("\n")
+    if content.startswith("|") and (table := _EMPTY_TABLE.search(before)):
+        return before[: table.start()] + content if _TABLE_HEAD.match(content) else f"{before.rstrip()}\n{content}"
+    return before + content
+
+
 def is_example(section: Section) -> bool:
     """A block such as `## Epic {{N}}: {{title}}`, which shows a form and is not content."""
-    return section.level > 1 and bool(VARIABLE.search(section.title))
+    # The braces in `GET /vendors/{id}` are content.
+    return section.level > 1 and bool(VARIABLE.search(_CODE_OR_PATH.sub("", section.title)))
+
+
+def without_comments(text: str) -> str:
+    return _COMMENT.sub("", text)
 
 
 def drop_scaffolding(body: str, template: str) -> str:
@@ -43,4 +71,4 @@ def unfilled_slots(body: str, template: str) -> list[str]:
 
 
 def _wording(section: Section) -> str:
-    return " ".join(_COMMENT.sub("", section.render()).split())
+    return " ".join(without_comments(section.render()).split())
