@@ -63,7 +63,9 @@ def _with_bookkeeping(run: Run, name: str) -> str:
         earlier = parse_page(run.text(name) or "")
         is_ours = not earlier.body.strip() or is_untouched_outline(earlier)
         return page.render({OUTLINE_KEY: digest_of(page.body)} if is_ours else {})
-    values: dict[str, Any] = {output.progress_key: with_step_recorded(page, run.step.id, output)}
+    values: dict[str, Any] = {}
+    if output.progress_key:
+        values[output.progress_key] = with_step_recorded(page, run.step.id, output)
     if not run.turn["ending"] or run.turn["ending"]["next_step"] != END:
         return page.render(values)
     if output.final_status:
