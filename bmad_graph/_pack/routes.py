@@ -1,12 +1,14 @@
 """From any name of a workflow to its file, its agent and its output location."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bmad_graph._errors import InputError, did_you_mean
 from bmad_graph._pack.files import REINSTALL, PackFiles
 from bmad_graph._pack.inventory import Entry, Inventory, short_name
+from bmad_graph._pack.old_names import Forwarding, hand_over, successor
+from bmad_graph._text.frontmatter import parse_page
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,14 @@ class WorkflowRoute:
     name: str
     module: str
     description: str
+    intent: str | None = None
+    """The mode that the name asked for, as `edit-prd` asks for an update."""
+    choices: tuple[tuple[str, str], ...] = ()
+    """What else that name settles, such as `("research_type", "market")`."""
+    note: str = ""
+    """What a forwarding skill asks of this one in prose."""
+    old_name: str | None = None
+    """The skill that led here, installed or not. The project's overrides for it still apply."""
 
 
 class Router:
@@ -46,20 +56,70 @@ class Router:
         self.routes = tuple(self._routes.values())
 
     def find(self, name: str) -> WorkflowRoute:
+        """The workflow that does the work: a forwarding skill or an old name gives its target."""
         wanted = name.strip().lstrip("/*").lower()
         for names_of in (self._names, self._commands, self._codes):
             matches = [route for entry, route in self._routes.items() if wanted in names_of(entry)]
             if len(matches) == 1 and not (names_of == self._codes and wanted in self._other_codes):
-                return matches[0]
+                return self._past_shims(matches[0])
             if matches:
                 choices = " or ".join(f"{route.module}/{route.name}" for route in matches)
                 raise InputError(
                     "ambiguous_workflow", f"`{name}` has several meanings. Name the workflow in full: {choices}."
                 )
+        if route := self._by_old_name(wanted):
+            return route
         if short_name(wanted.rpartition("/")[2]) in self._inventory.missing:
             raise InputError("unknown_workflow", f"The pack lists `{name}`, but its files are missing. {REINSTALL}")
         near = did_you_mean(short_name(wanted), self._by_skill)
         raise InputError("unknown_workflow", f"The pack has no workflow `{name}`.{near} `bmad-graph list` shows them.")
+
+    def _by_old_name(self, wanted: str) -> WorkflowRoute | None:
+        module, _, name = wanted.replace(":workflows:", "/").removeprefix("bmad:").rpartition("/")
+        name = short_name(name)
+        modules = {route.module.lower() for route in self.routes}
+        if module and module not in modules:
+            return None
+        first, _, rest = name.partition("-")  # A slash command has its module before the name.
+        for old in (name, rest) if first in modules else (name,):
+            if forwarding := successor(old, lambda target: self._entry_text(target, module)):
+                return self._past_shims(self._forwarded(forwarding, f"bmad-{old}", module))
+        return None
+
+    def _past_shims(self, route: WorkflowRoute) -> WorkflowRoute:
+        passed = [route.name]
+        while route.workflow_file.name == "SKILL.md" and (
+            forwarding := hand_over(parse_page(self._files.read_optional(route.workflow_file)).body)
+        ):
+            if not (target := self._entry(forwarding.target, route.module)):
+                message = f"`{route.name}` forwards to `{forwarding.target}`, which the pack lacks. {REINSTALL}"
+                raise InputError("unknown_workflow", message)
+            if target.name in passed:
+                circle = " → ".join([*passed, target.name])
+                raise InputError("unknown_workflow", f"Skills forward to each other ({circle}). {REINSTALL}")
+            passed.append(target.name)
+            forwarding = replace(
+                forwarding, intent=route.intent or forwarding.intent, choices=forwarding.choices + route.choices
+            )
+            route = self._forwarded(forwarding, route.old_name or route.workflow_file.parent.name, route.module)
+        return route
+
+    def _forwarded(self, forwarding: Forwarding, old_name: str, module: str) -> WorkflowRoute:
+        entry = self._entry(forwarding.target, module)
+        assert entry
+        route = self._routes[entry]
+        return replace(
+            route, intent=forwarding.intent, choices=forwarding.choices, note=forwarding.note, old_name=old_name
+        )
+
+    def _entry(self, name: str, module: str) -> Entry | None:
+        """The workflow of that name, from `module` if it has one."""
+        named = [entry for entry in self._routes if short_name(entry.name) == short_name(name)]
+        return min(named, key=lambda entry: entry.module.lower() != module.lower(), default=None)
+
+    def _entry_text(self, name: str, module: str) -> str | None:
+        entry = self._entry(name, module)
+        return self._files.read_optional(entry.file) if entry else None
 
     def _names(self, entry: Entry) -> set[str]:
         short = short_name(entry.name)

@@ -1,0 +1,135 @@
+"""Where a skill's prose is cut into steps."""
+
+import re
+from dataclasses import dataclass
+
+from bmad_graph._workflow.skill_activation import without_activation
+from bmad_graph._workflow.skill_output import Product
+from bmad_graph._workflow.skill_prose import Section, heading, joined, list_items, sections, sentences, slug, table_rows
+from bmad_graph._workflow.skill_shape import Shape, is_attended_only
+from bmad_graph._workflow.skill_source import Skill
+
+_LABEL = re.compile(r"\*\*([^*\n]{1,80}?)[.:]?\*\*[.:]?\s*|([^:`.\n]{1,50}): ")
+_GATE = re.compile(r"review(?:er)? gate", re.IGNORECASE)
+_CLOSING = re.compile(r"(?:set|mark)\b.{0,80}\bstatus\b|tell the user\b|share\b", re.IGNORECASE)
+_STAGE = re.compile(r"(?:(?:stage|phase|step|outcome) (\d{1,2})\b|(\d{1,2})\.)\W*(.*)", re.IGNORECASE)
+_ENDING = re.compile(r"\b(?:ends?|finish(?:es)?|closes?) (?:per|with|in|at)\b.*")
+
+
+@dataclass(frozen=True)
+class Cut:
+    id: str
+    title: str
+    text: str
+    """As the skill has it, unresolved."""
+    inlined: tuple[str, ...] = ()
+    """The files whose text this holds. The first is the step's own."""
+    reviewed: bool = False
+
+
+def find_cuts(shape: Shape, product: Product) -> tuple[list[Cut], list[Section]]:
+    """The steps, and the sections that are left as context for them all."""
+    skill = shape.skill
+    if shape.finalize:
+        return _draft_and_finalize(shape), shape.context
+    if pages := skill.pages_in(shape.own) if not _stages(sections(shape.own, 3)) else []:
+        # An ending that all intents share finishes the main document, so it is only for those that write it.
+        writes_main = product.output and product.main and product.output.name == product.main.name
+        ending = skill.pages_in("\n".join(_ENDING.findall(shape.shared))) if writes_main else []
+        cuts = [_page(skill, page) for page in dict.fromkeys([*pages, *ending])]
+        return _led_by(joined(shape.shared, shape.own), cuts), shape.context
+    if staged := _stage_table(shape):
+        return staged
+    # Steps share only the document, so work that has none has to stay in one conversation.
+    if product.output and (staged := _stage_headings(shape)):
+        return staged
+    if shape.own:
+        return [Cut(shape.intent or "run", (shape.intent or "").capitalize(), shape.own)], shape.context
+    skill.report(
+        "It has no Finalize list, stages or intents to cut it by, so it runs as one step.",
+        "An interrupted run resumes within that step.",
+        "unknown_shape",
+    )
+    preamble = [part for part in shape.context if not part.title] if len(shape.context) > 1 else []
+    text = joined(*(part.text for part in shape.context if part not in preamble), shape.gate)
+    return [Cut("run", skill.route.name, text, reviewed=bool(shape.gate))], preamble
+
+
+def _draft_and_finalize(shape: Shape) -> list[Cut]:
+    skill, name = shape.skill, shape.intent or "draft"
+    own = joined(shape.shared, shape.own, shape.discovery)
+    if shape.judges:
+        pages = skill.pages_in(shape.own)
+        text = joined(own, *map(skill.page, pages), shape.gate)
+        return [Cut(name, name.capitalize(), text, tuple(pages), reviewed=bool(shape.gate))]
+    cuts = [Cut(name, name.capitalize(), joined(own, "Finalizing follows in later steps, so leave it to them."))]
+    for number, item in enumerate(list_items(shape.finalize), 1):
+        label = _LABEL.match(item)
+        if _has_work(skill, item[label.end() :] if label else item):
+            title = (label[1] or label[2]) if label else " ".join(item.split()[:4])
+            reviewed = bool(shape.gate and _GATE.search(item)) and not any(cut.reviewed for cut in cuts)
+            text = joined(item, shape.gate if reviewed else "")
+            cuts.append(Cut(f"finalize-{number}-{slug(title)}", title, text, reviewed=reviewed))
+    return cuts
+
+
+def _has_work(skill: Skill, item: str) -> bool:
+    """False for an item that runs an empty setting, or only closes the run as the engine does."""
+    item = without_activation(item)
+    if any(map(skill.settings.entries, skill.settings.keys_in(item))):
+        return True
+    opening = sentences(item)[0]
+    runs_a_setting = skill.settings.keys_in(opening) and re.match(r"(?i)run|execute|apply", opening)
+    return bool(item) and not runs_a_setting and not _CLOSING.match(opening)
+
+
+def _stage_table(shape: Shape) -> tuple[list[Cut], list[Section]] | None:
+    """A table of stages, each in a file or in a section of the skill's own."""
+    skill = shape.skill
+    rows = table_rows(joined(*(part.text for part in shape.context)), "stage")
+    pages = [page for row in rows for page in skill.pages_in(" ".join(row.values()))]
+    if not pages:
+        return None
+    own = _stages(shape.context)
+    cuts = [*map(_stage, own), *(_page(skill, page) for page in dict.fromkeys(pages))]
+    context = [part for part in shape.context if part not in own]
+    return [cut for cut in cuts if not is_attended_only(cut.text)] or cuts, context
+
+
+def _stage_headings(shape: Shape) -> tuple[list[Cut], list[Section]] | None:
+    """Numbered sections, or the numbered parts of one section."""
+    if len(stages := _stages(shape.context)) > 1:
+        context = [part for part in shape.context if part not in stages]
+    else:
+        for holder in (Section("", shape.own), *shape.context):
+            parts = sections(holder.text, 3)
+            if len(stages := _stages(parts)) > 1:
+                rest = Section(holder.title, joined(*(part.text for part in parts if part not in stages)))
+                context = [*(part for part in shape.context if part is not holder), rest]
+                break
+        else:
+            return None
+    cuts = [_stage(stage) for stage in stages if not is_attended_only(stage.text)]
+    return (cuts, context) if cuts else None
+
+
+def _stages(parts: list[Section]) -> list[Section]:
+    return [part for part in parts if _STAGE.fullmatch(part.title)]
+
+
+def _stage(part: Section) -> Cut:
+    match = _STAGE.fullmatch(part.title)
+    assert match
+    return Cut(f"stage-{match[1] or match[2]}-{slug(match[3])}".rstrip("-"), match[3] or part.title, part.text)
+
+
+def _page(skill: Skill, path: str) -> Cut:
+    text, name = skill.page(path), slug(path.rpartition("/")[2].removesuffix(".md"), 8)
+    title = next((found[1] for line in text.split("\n") if (found := heading(line))), name)
+    return Cut(name, title, text, (path,))
+
+
+def _led_by(text: str, cuts: list[Cut]) -> list[Cut]:
+    first = cuts[0]
+    inlined = tuple(page for cut in cuts for page in cut.inlined)
+    return [Cut(first.id, first.title, joined(text, first.text), inlined), *cuts[1:]]

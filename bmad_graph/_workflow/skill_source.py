@@ -1,0 +1,114 @@
+"""A skill's Markdown, with its settings resolved and the files that it names located."""
+
+import os
+import re
+from pathlib import Path
+
+from bmad_graph._errors import InputError
+from bmad_graph._pack.files import Fault
+from bmad_graph._pack.pack import Pack
+from bmad_graph._pack.routes import WorkflowRoute
+from bmad_graph._text.frontmatter import parse_page
+from bmad_graph._workflow.customisation import MAX_ATTACHMENT_BYTES, Customisation
+from bmad_graph._workflow.skill_activation import without_activation, without_conventions
+from bmad_graph._workflow.skill_prose import joined, tidy
+
+MAX_SKILL_BYTES = 200_000
+MAX_SKILL_FILES = 200
+
+_PATH = re.compile(r"(?<![\w{}./-])[\w{}./-]{1,300}\.(?:md|csv|ya?ml|json|txt|html|xml|py)(?![\w/-])")
+_STANDING_FACTS = re.compile(r"`?\{workflow\.persistent_facts\}`?")
+
+
+class Skill:
+    """Its texts are kept as written until `resolve`, because their settings say what a passage is for."""
+
+    def __init__(self, pack: Pack, route: WorkflowRoute, settings: Customisation) -> None:
+        self.route = route
+        self.settings = settings
+        self.variables = pack.config.variables(route.module)
+        self.faults: list[Fault] = []
+        self._files = pack.files
+        self._located: dict[str, Path | None] = {}
+        self.path = pack.files.relative(route.workflow_file)
+        self.body = parse_page(pack.files.read(route.workflow_file, MAX_SKILL_BYTES)).body.strip()
+        self.files: dict[str, str] = {}
+        """Every file that the skill names, and that those name in turn."""
+        self._gather(self.body)
+
+    def resolve(self, text: str) -> str:
+        """`text` as the planner reads it."""
+        text = _STANDING_FACTS.sub("the standing facts", without_conventions(without_activation(text)))
+        return tidy(self.with_paths(self.settings.resolve(text)))
+
+    def with_paths(self, text: str) -> str:
+        def relative(match: re.Match[str]) -> str:
+            path = self._locate(match[0])
+            return self._files.relative(path) if path and path != self.route.workflow_file else match[0]
+
+        return self.settings.rooted(_PATH.sub(relative, text))
+
+    def named_in(self, text: str) -> list[str]:
+        """The keys of `files` that `text` names, itself or through a setting."""
+        through_settings = (path for key in self._file_settings(text) for path in self.settings.files_of(key))
+        named = (*through_settings, *map(self._files.relative, self._paths_in(text)))
+        return [path for path in dict.fromkeys(named) if path in self.files]
+
+    def pages_in(self, text: str) -> list[str]:
+        """The Markdown files with further instructions that `text` names, in its order."""
+        paths = (path for path in self._paths_in(text) if path.suffix == ".md" and "template" not in path.name)
+        return [path for path in dict.fromkeys(map(self._files.relative, paths)) if path in self.files]
+
+    def page(self, path: str) -> str:
+        return parse_page(self.files[path]).body.strip()
+
+    def report(self, problem: str, remedy: str, code: str) -> None:
+        self.faults.append(Fault(self.path, problem, remedy, code=code))
+
+    def _gather(self, text: str) -> None:
+        pending = [text]
+        while pending and len(self.files) < MAX_SKILL_FILES:
+            text = pending.pop(0)
+            found = {
+                path: body for key in self._file_settings(text) for path, body in self.settings.files_of(key).items()
+            }
+            for path in self._paths_in(text):
+                if path != self.route.workflow_file and self._files.has(path):
+                    try:
+                        found[self._files.relative(path)] = self._files.read(path, MAX_ATTACHMENT_BYTES)
+                    except InputError as error:
+                        self.report(f"{path.name} is not attached.", error.message, "unreadable_file")
+            pending += [body for path, body in found.items() if path not in self.files and path.endswith(".md")]
+            self.files |= found
+
+    def _file_settings(self, text: str) -> list[str]:
+        return [key for key in self.settings.keys_in(text) if key != "persistent_facts"]
+
+    def _paths_in(self, text: str) -> list[Path]:
+        return [path for written in dict.fromkeys(_PATH.findall(text)) if (path := self._locate(written))]
+
+    def _locate(self, written: str) -> Path | None:
+        """One of the skill's own files or scripts."""
+        if written not in self._located:
+            root = self.settings.root
+            path = Path(os.path.normpath(root / written.removeprefix("{skill-root}/")))
+            is_script = path.suffix == ".py" and os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises on long names.
+            self._located[written] = (
+                path if path.is_relative_to(root) and (is_script or self._files.has(path)) else None
+            )
+        return self._located[written]
+
+
+def skill_text(pack: Pack, name: str) -> tuple[str, str]:
+    """Another skill's path and resolved text. `name` may be a whole entry, such as `skill:review lenses=prose`."""
+    name, _, arguments = name.removeprefix("skill:").strip().partition(" ")
+    route = pack.route(name)
+    skill = Skill(pack, route, Customisation(pack, route))
+    return skill.path, joined(
+        request_note(route), arguments and f"You were invoked with: {arguments}", skill.resolve(skill.body)
+    )
+
+
+def request_note(route: WorkflowRoute) -> str:
+    """What the name that was used has already settled."""
+    return joined(route.note, *(f"Already chosen, {name.replace('_', ' ')}: {value}." for name, value in route.choices))
