@@ -1,15 +1,15 @@
 """One agent, from any of its three forms: XML in a fence, a Markdown skill, or a skill with TOML."""
 
-import html
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from xml.parsers import expat
 
 from bmad_graph._errors import InputError
-from bmad_graph._pack.config import merge, table
+from bmad_graph._pack.config import Config, merge, table
 from bmad_graph._pack.files import REINSTALL, PackFiles
+from bmad_graph._pack.manifest import unescape
 from bmad_graph._text.frontmatter import Page, parse_page
 
 MAX_AGENT_BYTES = 200_000
@@ -17,7 +17,8 @@ MAX_AGENT_BYTES = 200_000
 # Many real agents are not well-formed XML, so tags are scanned, never parsed.
 _AGENT_TAG = re.compile(r'<agent\s((?:"[^"\n]*"|[^<>"]){0,500})>')
 _ITEM_TAG = re.compile(r'<item\s((?:"[^"]{0,5000}"|[^<>"]){0,500})>')
-_ATTRIBUTE = re.compile(r'(?<![\w-])([\w-]+)\s*=\s*"([^"]*)"')
+_STEP_TAG = re.compile(r"<step\b[^<>]{0,200}>")
+_ATTRIBUTE = re.compile(r"""(?<![\w-])([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _TABLE_ROW = re.compile(r"^\| *([A-Z]{1,5}) *\|.*\|([^|\n]*)\| *$", re.MULTILINE)
 _BULLET = re.compile(r"^[ \t]*[-*] +(.*(?:\n[ \t]+[^-*\s].*)*)", re.MULTILINE)
 
@@ -27,6 +28,8 @@ class MenuItem:
     code: str
     target: str
     """A path or a skill's name, as written. Empty where the item launches nothing."""
+    defined_in: Path
+    line: int | None = None
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,20 @@ class Agent:
     communication_style: str
     principles: tuple[str, ...]
     menu: tuple[MenuItem, ...]
+    activation: tuple[str, ...] = ()
+    """What an XML agent does when an IDE starts it."""
+    notes: tuple[str, ...] = ()
+    """The memories and standing actions that a team has given it."""
 
 
 def read_agent(files: PackFiles, path: Path) -> Agent:
-    page = parse_page(files.read(path, MAX_AGENT_BYTES))
-    if tag := _AGENT_TAG.search(page.body):
-        return _xml_agent(files, path, page.body[tag.start() :], _attributes(tag[1]))
+    text = files.read(path, MAX_AGENT_BYTES)
+    if "<!ENTITY" in text:
+        message = f"{files.relative(path)} declares XML entities, which are never expanded. Write their text out."
+        raise InputError("invalid_agent_file", message)
+    page = parse_page(text)
+    if tag := _AGENT_TAG.search(text, len(text) - len(page.body)):
+        return _customised(files, _xml_agent(files, path, text, tag))
     if path.name == "SKILL.md" or _section(page.body, "Identity"):
         return _skill_agent(files, path, page)
     raise InputError("invalid_agent_file", f"{files.relative(path)} describes no agent. {REINSTALL}")
@@ -57,27 +68,53 @@ def is_agent_skill(files: PackFiles, skill_file: Path) -> bool:
     return bool(re.search(r"""^(\[agent\]|type: *["']?agent\b)""", settings, re.MULTILINE))
 
 
-def _xml_agent(files: PackFiles, path: Path, markup: str, attributes: dict[str, str]) -> Agent:
+def _xml_agent(files: PackFiles, path: Path, text: str, tag: re.Match[str]) -> Agent:
+    markup, attributes = text[tag.start() :], _attributes(tag[1])
     try:
         expat.ParserCreate().Parse(markup.rpartition("</agent>")[0] + "</agent>", True)
     except expat.ExpatError as error:
         problem = f"Its XML is not well-formed ({expat.ErrorString(error.code)}), so it is read loosely."
-        files.report(path, problem, "Check its quotes, and escape `&` and `<`.")
-    persona = _inside(markup, "persona")
-    items = [_attributes(item) for item in _ITEM_TAG.findall(_inside(markup, "menu"))]
+        line = _line_at(text, tag.start()) + error.lineno - 1
+        files.report(path, problem, "Check its quotes, and escape `&` and `<`.", line, code="malformed_agent")
+    persona, menu = _inside(markup, "persona"), []
+    for match in _ITEM_TAG.finditer(text, max(text.find("<menu>"), tag.start())):
+        item = _attributes(match[1])
+        code = item.get("cmd", "").partition(" ")[0].lstrip("*")
+        menu.append(MenuItem(code, _target(item), path, _line_at(text, match.start())))
+    activation = _STEP_TAG.split(markup.partition("<activation")[2].partition("</activation>")[0])[1:]
     return Agent(
         path=path,
         name=path.stem,
         display_name=attributes.get("name", path.stem),
         title=attributes.get("title", ""),
-        role=_one_line(html.unescape(_inside(persona, "role"))),
-        identity=_one_line(html.unescape(_inside(persona, "identity"))),
-        communication_style=_one_line(html.unescape(_inside(persona, "communication_style"))),
-        principles=_principles(html.unescape(_inside(persona, "principles"))),
-        menu=tuple(
-            MenuItem(item.get("cmd", "").partition(" ")[0].lstrip("*"), item.get("exec") or item.get("workflow", ""))
-            for item in items
-        ),
+        role=_one_line(unescape(_inside(persona, "role"))),
+        identity=_one_line(unescape(_inside(persona, "identity"))),
+        communication_style=_one_line(unescape(_inside(persona, "communication_style"))),
+        principles=_principles(unescape(_inside(persona, "principles"))),
+        menu=tuple(menu),
+        activation=tuple(_one_line(step.partition("</step>")[0]) for step in activation),
+    )
+
+
+def _customised(files: PackFiles, agent: Agent) -> Agent:
+    """An installer compiles this file into the agent. Applying it here too spares the team that step."""
+    path = files.manifest_path(f"agents/{files.module_of(agent.path)}-{agent.name}.customize.yaml")
+    custom = files.read_yaml(path)
+    persona = table(custom, "persona")
+    added = [
+        MenuItem(_first(item.get("trigger")).partition(" ")[0], _target(item), path)
+        for item in map(table, _listed(custom.get("menu")))
+    ]
+    notes = (*_listed(custom.get("critical_actions")), *_listed(custom.get("memories")))
+    return replace(
+        agent,
+        display_name=_first(table(custom, "agent", "metadata").get("name"), agent.display_name),
+        role=_first(persona.get("role"), agent.role),
+        identity=_first(persona.get("identity"), agent.identity),
+        communication_style=_first(persona.get("communication_style"), agent.communication_style),
+        principles=_principles(persona.get("principles") or "") or agent.principles,
+        menu=(*agent.menu, *(item for item in added if all(item.code != own.code for own in agent.menu))),
+        notes=tuple(map(_first, filter(None, notes))),
     )
 
 
@@ -90,22 +127,22 @@ def _skill_agent(files: PackFiles, path: Path, page: Page) -> Agent:
     heading = re.search(r"^# +(.+)", page.body, re.MULTILINE)
     heading_name, _, heading_title = (heading[1] if heading else name).partition(" — ")
 
-    def first(*choices: Any) -> str:
-        return _one_line(str(next((choice for choice in choices if choice), "")))
+    central = {} if toml else table(Config(files).agents, name)
 
-    items = toml.get("menu")
-    if isinstance(items, list):
-        menu = [MenuItem(first(item.get("code")), first(item.get("skill"))) for item in map(table, items)]
+    if isinstance(items := toml.get("menu"), list):
+        menu = [_toml_item(files, layers, item) for item in map(table, items)]
     else:
-        menu = [MenuItem(code, target.strip(" `")) for code, target in _TABLE_ROW.findall(page.body)]
+        text = files.read(path)
+        rows = _TABLE_ROW.finditer(text)
+        menu = [MenuItem(row[1], row[2].strip(" `"), path, _line_at(text, row.start())) for row in rows]
     return Agent(
         path=path,
         name=name,
-        display_name=first(toml.get("name"), manifest.get("displayName"), heading_name),
-        title=first(toml.get("title"), manifest.get("title"), heading_title),
-        role=first(toml.get("role"), manifest.get("role"), _section(page.body, "Role")),
-        identity=first(toml.get("identity"), _section(page.body, "Identity"), manifest.get("identity")),
-        communication_style=first(
+        display_name=_first(toml.get("name"), manifest.get("displayName"), central.get("name"), heading_name),
+        title=_first(toml.get("title"), manifest.get("title"), central.get("title"), heading_title),
+        role=_first(toml.get("role"), manifest.get("role"), _section(page.body, "Role")),
+        identity=_first(toml.get("identity"), _section(page.body, "Identity"), manifest.get("identity")),
+        communication_style=_first(
             toml.get("communication_style"),
             _section(page.body, "Communication Style"),
             manifest.get("communicationStyle"),
@@ -117,8 +154,33 @@ def _skill_agent(files: PackFiles, path: Path, page: Page) -> Agent:
     )
 
 
+def _toml_item(files: PackFiles, layers: tuple[Path, ...], item: dict[str, Any]) -> MenuItem:
+    code, skill = _first(item.get("code")), _first(item.get("skill"))
+    for path in reversed(layers):
+        text = files.read_optional(path)
+        if (start := text.find(f'"{skill}"')) >= 0:
+            return MenuItem(code, skill, path, _line_at(text, start))
+    return MenuItem(code, skill, layers[0])
+
+
 def _attributes(text: str) -> dict[str, str]:
-    return {name: html.unescape(value) for name, value in _ATTRIBUTE.findall(text)}
+    return {name: unescape(double or single) for name, double, single in _ATTRIBUTE.findall(text)}
+
+
+def _target(item: dict[str, Any]) -> str:
+    return _first(item.get("exec"), item.get("workflow"))
+
+
+def _first(*choices: Any) -> str:
+    return _one_line(str(next(filter(None, choices), "")))
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def _line_at(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
 
 
 def _inside(markup: str, tag: str) -> str:

@@ -1,10 +1,11 @@
 """A module's variables, from layered YAML and TOML files."""
 
 import posixpath
+import re
 from collections.abc import Mapping
 from functools import cached_property, reduce
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from bmad_graph._errors import InputError
 from bmad_graph._pack.files import PackFiles
@@ -26,91 +27,131 @@ _DEFAULTS = FOLDER_DEFAULTS | {
     "user_skill_level": "intermediate",
     "product_knowledge": "{project_knowledge}",  # A misspelling that several releases use.
 }
+_NESTED_CONFIG = re.compile(r"bmad(?:_folder\}+)?/((?:[\w-]{1,60}/){2,6})config\.yaml")
+
+_Layer = tuple[Path, dict[str, Any]]
+
+
+class _Setting(NamedTuple):
+    text: str
+    path: Path
 
 
 class Config:
     def __init__(self, files: PackFiles) -> None:
         self._files = files
         self._variables: dict[str, dict[str, str]] = {}
+        self._yaml_layers: dict[str, list[_Layer]] = {}
 
     @cached_property
     def modules(self) -> list[str]:
         """The modules that have settings, with `core` last."""
         with_yaml = [path.parent.name for path in self._files.folder.glob("*/config.yaml")]
-        with_toml = [*table(self._installed, "modules"), *table(self._custom, "modules")]
+        with_toml = table(self._central, "modules")
         return [*sorted({*with_yaml, *with_toml} - {"core", "_memory"}), "core"]
 
     @cached_property
     def agents(self) -> dict[str, Any]:
-        return table(merge(self._installed, self._custom), "agents")
+        return table(self._central, "agents")
 
-    def variables(self, module: str) -> dict[str, str]:
-        """The module's settings as text, fully expanded, with paths relative to the project."""
+    def variables(self, module: str, entry: Path | None = None) -> dict[str, str]:
+        """The module's settings as text, fully expanded, with paths relative to the project.
+
+        `entry` is a workflow's file. If it belongs to a module nested in this one, that one's settings come on top.
+        """
+        module = (entry and self._nested_module(entry)) or module
         if module not in self._variables:
             self._variables[module] = self._expand(module)
         return self._variables[module]
 
+    def _nested_module(self, entry: Path) -> str | None:
+        """Such as `bme/_designos`: the nearest folder above `entry` with a config, or the one that a skill names."""
+        files = self._files
+        if entry.is_relative_to(files.folder):
+            folders = [folder.as_posix() for folder in entry.relative_to(files.folder).parents[:-2]]
+        else:
+            folders = [folder.rstrip("/") for folder in _NESTED_CONFIG.findall(files.read_optional(entry))]
+        return next((folder for folder in folders if files.has(files.folder / folder / "config.yaml")), None)
+
     @cached_property
-    def _installed(self) -> dict[str, Any]:
+    def _installed(self) -> list[_Layer]:
         return self._central_toml(self._files.folder)
 
     @cached_property
-    def _custom(self) -> dict[str, Any]:
+    def _custom(self) -> list[_Layer]:
         return self._central_toml(self._files.folder / "custom")
 
-    def _central_toml(self, folder: Path) -> dict[str, Any]:
-        return merge(self._files.read_toml(folder / "config.toml"), self._files.read_toml(folder / "config.user.toml"))
+    @cached_property
+    def _central(self) -> dict[str, Any]:
+        return merge(*(values for _, values in (*self._installed, *self._custom)))
 
-    def _yaml(self, module: str) -> dict[str, Any]:
-        folder = self._files.folder / module
-        return self._files.read_yaml(folder / "config.yaml") | self._files.read_yaml(folder / "config.user.yaml")
+    def _central_toml(self, folder: Path) -> list[_Layer]:
+        return [(path, self._files.read_toml(path)) for path in (folder / "config.toml", folder / "config.user.toml")]
 
-    def _declared(self, module: str) -> dict[str, str]:
+    def _yaml(self, module: str) -> list[_Layer]:
+        if module not in self._yaml_layers:
+            paths = (self._files.folder / module / name for name in ("config.yaml", "config.user.yaml"))
+            self._yaml_layers[module] = [(path, self._files.read_yaml(path)) for path in paths]
+        return self._yaml_layers[module]
+
+    def _layers(self, module: str) -> list[_Layer]:
         """In rising priority. Skills read the module's YAML, so an edit there beats what the installer wrote."""
-        layers = [
-            self._yaml("core"),
-            table(self._installed, "core"),
-            table(self._installed, "modules", module),
-            self._yaml(module) if module != "core" else {},
-            table(self._custom, "core"),
-            table(self._custom, "modules", module),
-        ]
-        texts = ((str(key), _as_text(value)) for layer in layers for key, value in layer.items())
+        outer = module.partition("/")[0]
+
+        def toml(layers: list[_Layer]) -> list[_Layer]:
+            tables = (("core",), ("modules", outer))
+            return [(path, table(values, *keys)) for keys in tables for path, values in layers]
+
+        own = [layer for name in dict.fromkeys((outer, module)) if name != "core" for layer in self._yaml(name)]
+        return [*self._yaml("core"), *toml(self._installed), *own, *toml(self._custom)]
+
+    def _declared(self, module: str) -> dict[str, _Setting]:
+        layers = self._layers(module)
+        texts = ((str(key), _as_text(value), path) for path, values in layers for key, value in values.items())
         # An installer that got no answer leaves the variable's own name as its value.
-        return {key: self._files.without_root(text) for key, text in texts if text and text.strip("{}") != key}
+        return {
+            key: _Setting(self._files.without_root(text), path)
+            for key, text, path in texts
+            if text and text.strip("{}") != key
+        }
 
     def _expand(self, module: str) -> dict[str, str]:
-        source = self._source(module)
         # A module that names no folders shares those of the others, so that it finds their documents.
         shared = [self._declared(other) for other in reversed(self.modules)]
-        declared = {key: values[key] for values in shared for key in FOLDER_DEFAULTS if key in values}
-        declared |= self._declared(module)
+        settings = {key: values[key] for values in shared for key in FOLDER_DEFAULTS if key in values}
+        settings |= self._declared(module)
+        declared = {key: setting.text for key, setting in settings.items()}
         defaults = {"project_name": self._files.project.name} | _DEFAULTS
-        for key in {name for value in declared.values() for name in variable_names(value)} & FOLDER_DEFAULTS.keys():
-            if key not in declared:
-                self._files.report(source, f"`{key}` is not set, so it is `{defaults[key]}`.", "Set it to change that.")
+        source = self._files.relative(next((s.path for s in reversed(settings.values())), self._files.folder))
 
-        values = expand(defaults | declared, self._files.relative(source))
-        for key, value in declared.items():
-            if unknown := [name for name in variable_names(value) if name not in {*values, "date"}]:
-                self._files.report(source, f"`{key}` uses {{{unknown[0]}}}, which is not set.", "Set it or remove it.")
+        def report(key: str, code: str, problem: str, remedy: str) -> None:
+            if setting := settings.get(key):
+                self._files.report(setting.path, problem, remedy, self._files.line_of_key(setting.path, key), code=code)
+
+        for name in FOLDER_DEFAULTS:
+            users = [key for key, text in declared.items() if name in variable_names(text)]
+            if users and name not in declared:
+                problem = f"`{name}` is not set, so it is `{defaults[name]}`."
+                report(users[0], "unresolved_variable", problem, "Set it to change that.")
+        values = expand(defaults | declared, source)
+        for key, text in declared.items():
+            if unknown := [name for name in variable_names(text) if name not in values and name != "date"]:
+                problem = f"`{key}` uses {{{unknown[0]}}}, which is not set."
+                report(key, "unresolved_variable", problem, "Set it or remove it.")
         for key in FOLDER_DEFAULTS:
-            if "{" in values[key]:
-                self._files.report(source, f"`{key}` is no usable folder, so its default is used.", "Set it to a path.")
+            if "{" in values[key] or any(character < " " for character in values[key]):
+                problem = f"`{key}` is no usable folder, so its default is used."
+                report(key, "unusable_folder", problem, "Set it to a path with forward slashes.")
                 declared.pop(key, None)
-                values = expand(defaults | declared, self._files.relative(source))
+                values = expand(defaults | declared, source)
         values |= {key: self._tidy_folder(values[key]) for key in FOLDER_DEFAULTS}
         for key, value in values.items():
             if value.startswith(("/", "~/", "../")) or PureWindowsPath(value).is_absolute():
-                self._files.report(source, f"`{key}` is outside the project ({value}).", "Move it inside.")
+                report(key, "outside_project", f"`{key}` is outside the project ({value}).", "Move it inside.")
         return values
 
     def _tidy_folder(self, value: str) -> str:
         return self._files.relative(Path(posixpath.normpath(value.replace("\\", "/"))))
-
-    def _source(self, module: str) -> Path:
-        yaml = self._files.folder / module / "config.yaml"
-        return self._files.folder / "config.toml" if self._installed and not self._files.has(yaml) else yaml
 
 
 def expand(values: Mapping[str, str], source: str) -> dict[str, str]:

@@ -1,24 +1,26 @@
 """The one door to a pack's files. A cloned pack is untrusted, so its links lead only to its own folders."""
 
-import csv
-import html
-import io
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from bmad_graph._errors import InputError
 from bmad_graph._pack.layout import MANIFEST_FOLDERS, PACK_NAMES
+from bmad_graph._pack.manifest import Row, parse_manifest
 from bmad_graph._text.files import MAX_FILE_BYTES, read_text
 from bmad_graph._text.frontmatter import recover_keys
 from bmad_graph._text.safe_yaml import load_yaml
 
 SAMPLE_FOLDERS = frozenset({"templates", "data", "references", "reference", "examples", "assets", "resources"})
 REINSTALL = "Reinstall the pack with `npx bmad-method install`."
+MAX_SETTINGS_BYTES = 200_000
+
+Severity = Literal["error", "warning", "info"]
 
 _TEXT_SUFFIXES = frozenset({".md", ".csv", ".yaml", ".yml", ".toml", ".xml", ".json", ".txt", ".html"})
 _SECRET = re.compile(r"(secret|credential|token|service.?account)s?\.(?!md$)", re.IGNORECASE)
@@ -34,12 +36,19 @@ class Fault:
     remedy: str
     line: int | None = None
     """Counted from 1, in the file as it is on disk."""
-    severity: Literal["error", "warning", "info"] = "warning"
+    severity: Severity = "warning"
     """An error is something that cannot work at all."""
     code: str = "pack_fault"
 
     def __str__(self) -> str:
         return f"{self.path}{f':{self.line}' if self.line else ''}: {self.problem} {self.remedy}"
+
+    @classmethod
+    def of_error(cls, path: str, error: InputError, severity: Severity = "error") -> "Fault":
+        """An error's message ends with the next step, which becomes the remedy."""
+        cause, stop, remedy = error.message.partition("\n")[0].rpartition(". ")
+        problem = f"{cause}." if stop else remedy
+        return cls(path, problem, error.message[len(problem) :].strip(), None, severity, error.code)
 
 
 class PackFiles:
@@ -47,22 +56,43 @@ class PackFiles:
         self.project = project
         self.folder = folder
         self.skill_folders = skill_folders
-        self.faults: list[Fault] = []
-        self.workflow_faults: list[Fault] = []
+        self._faults: dict[Fault, None] = {}
+        self._workflow_faults: dict[Fault, None] = {}
         linked_skills = [skill for skills in skill_folders for skill in skills.glob("*") if skill.is_symlink()]
         roots = (_real(root) for root in (folder, *skill_folders, *linked_skills))
-        self._roots = [root for root in roots if root.is_relative_to(project)]
+        self._roots = [root.parts for root in roots if root.is_relative_to(project)]
         self._texts: dict[Path, str] = {}
+        self._has: dict[Path, bool] = {}
+        self._spellings: dict[Path, dict[str, str]] = {}
 
     def has(self, path: Path) -> bool:
         """Whether `path` is, after symlinks, a text file of the pack and no secret."""
+        if path not in self._has:
+            self._has[path] = self.holds(path, _TEXT_SUFFIXES)
+        return self._has[path]
+
+    def holds(self, path: Path, suffixes: Container[str]) -> bool:
+        """Like `has`, for other kinds of file."""
         if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on names that are too long.
             return False
         real = _real(path)
-        if real.suffix.lower() not in _TEXT_SUFFIXES or _SECRET.search(real.name):
+        if real.suffix.lower() not in suffixes or _SECRET.search(real.name):
             return False
-        inside = (real.relative_to(root) for root in self._roots if real.is_relative_to(root))
-        return any(not any(part.startswith(".") for part in relative.parts) for relative in inside)
+        inside = (real.parts[len(root) :] for root in self._roots if real.parts[: len(root)] == root)
+        return any(not any(part.startswith(".") for part in parts) for parts in inside)
+
+    def as_on_disk(self, path: Path) -> Path:
+        """Windows ignores case and macOS also how accents are encoded, so packs written there are loose with both."""
+        if self.has(path) or path.parts[: len(self.project.parts)] != self.project.parts:
+            return path
+        found = self.project
+        for part in path.parts[len(self.project.parts) :]:
+            if found not in self._spellings:
+                self._spellings[found] = {_folded(name): name for name in _names_in(found)}
+            if not (name := self._spellings[found].get(_folded(part))):
+                return path
+            found /= name
+        return found if self.has(found) else path
 
     def read(self, path: Path, limit: int = MAX_FILE_BYTES) -> str:
         if path not in self._texts or len(self._texts[path]) > limit:
@@ -72,48 +102,56 @@ class PackFiles:
             self._texts[path] = read_text(path, limit)
         return self._texts[path]
 
-    def read_optional(self, path: Path) -> str:
+    def read_optional(self, path: Path, limit: int = MAX_FILE_BYTES) -> str:
         """The file's text. One that is absent gives nothing; so does an unreadable one, with a fault."""
         if not os.path.lexists(path):
             return ""
         try:
-            return self.read(path)
+            return self.read(path, limit)
         except InputError as error:
-            self.report(path, "It is skipped.", error.message)
+            self.report_error(path, error)
             return ""
 
     def read_yaml(self, path: Path) -> dict[str, Any]:
-        text = self.read_optional(path)
+        text = self.read_optional(path, MAX_SETTINGS_BYTES)
         try:
             values = load_yaml(text)
+            if not isinstance(values, dict | None):
+                raise ValueError("it is not a list of keys and values")
         except ValueError as error:
-            self.report(path, f"It is not valid YAML ({error}), so its keys are read one by one.", "Correct it.")
+            problem = f"It is not valid YAML ({error}), so its keys are read one by one."
+            self.report(path, problem, "Correct it.", line_in(str(error)), code="invalid_yaml")
             return recover_keys(text)
-        return values if isinstance(values, dict) else {}
+        return values or {}
 
     def read_toml(self, path: Path) -> dict[str, Any]:
         try:
-            return tomllib.loads(self.read_optional(path))
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            self.report(path, f"It is not valid TOML ({error}), so it is skipped.", "Correct it.")
+            return tomllib.loads(self.read_optional(path, MAX_SETTINGS_BYTES))
+        except (ValueError, RecursionError) as error:
+            problem = f"It is not valid TOML ({error}), so it is skipped."
+            remedy = "Correct it: quote text, and write paths with forward slashes."
+            self.report(path, problem, remedy, line_in(str(error)), "error", "invalid_toml")
             return {}
+
+    def line_of_key(self, path: Path, key: str) -> int | None:
+        """Where a YAML or TOML file, or frontmatter, sets `key`."""
+        text = self._texts.get(path, "")
+        match = re.search(rf"""^[ \t*-]*+["'`]?{re.escape(key)}["'`]? *[:=]""", text, re.MULTILINE)
+        return text.count("\n", 0, match.start()) + 1 if match else None
 
     def manifest_path(self, name: str) -> Path:
         paths = [self.folder / folder / name for folder in MANIFEST_FOLDERS]
         return next((path for path in paths if os.path.lexists(path)), paths[0])
 
-    def read_manifest(self, name: str) -> list[dict[str, str]]:
+    def read_manifest(self, name: str) -> list[Row]:
         """The rows of a CSV manifest, by header."""
         path = self.manifest_path(name)
-        text = self.read_optional(path)
-        # A spreadsheet saves with the delimiter of its locale.
-        delimiter = max(",;\t", key=text.partition("\n")[0].count)
         try:
-            rows = list(csv.DictReader(io.StringIO(text), delimiter=delimiter, restval=""))
-        except csv.Error as error:
-            self.report(path, f"It is not valid CSV ({error}), so it is skipped.", REINSTALL)
+            return parse_manifest(self.read_optional(path))
+        except ValueError as error:
+            problem = f"It is not a valid manifest ({error}), so it is skipped."
+            self.report(path, problem, REINSTALL, line_in(str(error)), "error", "invalid_manifest")
             return []
-        return [{key.strip(): html.unescape(cell).strip() for key, cell in row.items() if key} for row in rows]
 
     def walk(self) -> Iterator[Path]:
         """The pack folder's files in a stable order, without samples, manifests and rendered copies."""
@@ -132,10 +170,12 @@ class PackFiles:
         """The path that a manifest or a menu means. It may call the pack folder by any of its names."""
         first, _, rest = self.without_root(written.replace("\\", "/")).partition("/")
         base = self.folder if first in PACK_NAMES else self.project / (first or "/")
-        return Path(os.path.normpath(base / rest))
+        return self.as_on_disk(Path(os.path.normpath(base / rest)))
 
     def without_root(self, text: str) -> str:
         """`text` with its paths relative to the project."""
+        if "{" not in text:
+            return text
         text = re.sub(r"\{\{?bmad_folder\}\}?", lambda _: self.folder.name, text)
         return _ROOT_PREFIX.sub(lambda match: "" if match[1] else ".", text)
 
@@ -144,16 +184,52 @@ class PackFiles:
         return parts[0] if len(parts) > 1 else "custom"
 
     def relative(self, path: Path) -> str:
-        return (path.relative_to(self.project) if path.is_relative_to(self.project) else path).as_posix()
+        depth = len(self.project.parts)
+        return ("/".join(path.parts[depth:]) or ".") if path.parts[:depth] == self.project.parts else path.as_posix()
 
-    def report(self, path: Path, problem: str, remedy: str) -> None:
-        if (fault := Fault(self.relative(path), problem, remedy)) not in self.faults:
-            self.faults.append(fault)
+    def report(
+        self,
+        path: Path,
+        problem: str,
+        remedy: str,
+        line: int | None = None,
+        severity: Severity = "warning",
+        code: str = "pack_fault",
+    ) -> None:
+        self._faults[Fault(self.relative(path), problem, remedy, line, severity, code)] = None
+
+    def report_error(self, path: Path, error: InputError) -> None:
+        """Note a file that is skipped because of `error`."""
+        self._faults[Fault.of_error(self.relative(path), error)] = None
 
     def report_workflow_fault(self, fault: Fault) -> None:
         """Keep a reader's fault for `doctor`. Other commands show it only with its own workflow."""
-        if fault not in self.workflow_faults:
-            self.workflow_faults.append(fault)
+        self._workflow_faults[fault] = None
+
+    @property
+    def faults(self) -> list[Fault]:
+        return list(self._faults)
+
+    @property
+    def workflow_faults(self) -> list[Fault]:
+        return list(self._workflow_faults)
+
+
+def line_in(message: str) -> int | None:
+    """The line that a parser's message names."""
+    match = re.search(r"\bline (\d{1,9})", message)
+    return int(match[1]) if match else None
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))  # noqa: PTH208 - only the names are needed.
+    except OSError:
+        return []
 
 
 def _real(path: Path) -> Path:

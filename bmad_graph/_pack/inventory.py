@@ -6,13 +6,18 @@ from pathlib import Path
 
 from bmad_graph._errors import InputError
 from bmad_graph._pack.agent_file import Agent, is_agent_skill, read_agent
-from bmad_graph._pack.config import Config
+from bmad_graph._pack.config import Config, table
 from bmad_graph._pack.files import REINSTALL, PackFiles
+from bmad_graph._pack.manifest import Row
 from bmad_graph._text.frontmatter import parse_page
 
 _ENTRY_NAME = re.compile(r"workflow(-[\w-]+)?\.md|workflow\.ya?ml")
 _PACK_PATH = re.compile(r"\{project-root\}/[\w./{}-]+\.(?:md|yaml|xml)")
+_STEP_FILE = re.compile(r"\bstep-[\w-]{1,80}\.md")
+_XML_STEP = re.compile(r"<step\s+n=")
 _LONGEST_POINTER = 800
+# Some installers list a builder's samples. `data` is left out, since a team may group real workflows under it.
+_LISTED_SAMPLES = frozenset({"examples", "reference", "references", "templates"})
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,8 @@ class Entry:
     module: str
     description: str
     file: Path
+    listed: bool = True
+    """A manifest has a row for it."""
 
 
 def short_name(name: str) -> str:
@@ -43,30 +50,38 @@ class Inventory:
         self.entries = list(self._entries.values())
 
     def _read_manifests(self) -> None:
-        for row in self._files.read_manifest("agent-manifest.csv"):
-            if path := self._listed_file("agent-manifest.csv", row):
-                self._add_agent(path, row.get("module", ""))
-        for manifest in ("workflow-manifest.csv", "skill-manifest.csv"):
-            for row in self._files.read_manifest(manifest):
-                if path := self._listed_file(manifest, row):
-                    self._add(path, row.get("name", ""), row.get("module", ""), row.get("description", ""))
+        for row, path in self._listed("agent-manifest.csv"):
+            self._add_agent(path, row.get("module", ""))
+        for row, path in (*self._listed("workflow-manifest.csv"), *self._listed("skill-manifest.csv")):
+            self._add(path, row)
 
-    def _listed_file(self, manifest: str, row: dict[str, str]) -> Path | None:
-        name, written = row.get("name") or row.get("canonicalId", ""), row.get("path", "")
-        if not name and not written:
-            return None
-        files, path = self._files, self._files.locate(written)
-        for candidate in (path, path / "SKILL.md", files.skill_file(row.get("canonicalId") or name)):
+    def _listed(self, manifest: str) -> list[tuple[Row, Path]]:
+        """The manifest's rows that have a file. The others are reported."""
+        files, source = self._files, self._files.manifest_path(manifest)
+        rows = [row for row in files.read_manifest(manifest) if row.get("path") or _name(row)]
+        found = [(row, self._listed_file(source, row)) for row in rows if not _is_sample(row.get("path", ""))]
+        dead = [row for row, path in found if not path]
+        self.missing |= {short_name(_name(row)) for row in dead}
+        if manifest == "skill-manifest.csv" and len(dead) == len(found) > 1:
+            problem = f"None of its {len(dead)} skills is in the project. Their folder is often ignored by git."
+            files.report(source, problem, REINSTALL, severity="error", code="skills_missing")
+            return []
+        for row in dead:
+            problem = f"`{_name(row)}` is listed at {row.get('path') or 'no path'}, but the pack has no such file."
+            files.report(source, problem, REINSTALL, row.line, code="dead_manifest_row")
+        return [(row, path) for row, path in found if path]
+
+    def _listed_file(self, manifest: Path, row: Row) -> Path | None:
+        files, written = self._files, row.get("path", "")
+        path = files.locate(written)
+        for candidate in (path, path / "SKILL.md", files.skill_file(row.get("canonicalId") or _name(row))):
             if candidate and files.has(candidate):
                 return candidate
         if path.stem == "workflow":
             for rewritten in filter(files.has, (path.with_suffix(".md"), path.with_suffix(".yaml"))):
-                problem = f"`{name}` is listed at {written}, which is gone, so {rewritten.name} is used."
-                files.report(files.manifest_path(manifest), problem, "Update the row.")
+                problem = f"`{_name(row)}` is listed at {written}, which is gone, so {rewritten.name} is used."
+                files.report(manifest, problem, "Update the row.", row.line, code="stale_manifest_row")
                 return rewritten
-        self.missing.add(short_name(name))
-        problem = f"`{name}` is listed at {written}, but the pack has no such file."
-        files.report(files.manifest_path(manifest), problem, REINSTALL)
         return None
 
     def _scan_pack(self) -> None:
@@ -76,11 +91,13 @@ class Inventory:
             if path in self._seen:
                 continue
             if path.name == "SKILL.md" or _ENTRY_NAME.fullmatch(path.name):
-                if files.has(path) and not self._is_second_entry(path):
+                if files.has(path) and not self._is_second_entry(path) and not self._is_guide(path):
                     self._add(path)
             elif path.name.endswith(".agent.yaml"):
                 if not files.has(path.with_name(path.name.replace(".agent.yaml", ".md"))):
-                    files.report(path, "This agent is not compiled, so it is skipped.", REINSTALL)
+                    files.report(
+                        path, "This agent is not compiled, so it is skipped.", REINSTALL, code="uncompiled_agent"
+                    )
             elif path.suffix == ".md" and "agents" in path.parts[-3:-1] and "<agent " in files.read_optional(path):
                 self._add_agent(path, "")
 
@@ -88,19 +105,28 @@ class Inventory:
         others = ("SKILL.md", "workflow.md", "workflow.yaml") if path.stem == "workflow" else ()
         return any(path.with_name(name) in self._seen for name in others)
 
+    def _is_guide(self, path: Path) -> bool:
+        """A page such as `workflow-creation-guide.md` is about workflows, and is none."""
+        if not path.name.startswith("workflow-"):
+            return False
+        page = parse_page(self._files.read_optional(path))
+        return "name" not in page.values and not _STEP_FILE.search(page.raw + page.body)
+
     def _scan_skills(self) -> None:
-        """An IDE's folder also holds skills from elsewhere. Only BMAD's prefix marks an unlisted one as the pack's."""
+        """An IDE's folder also holds skills from elsewhere. BMAD's prefix or its config marks one as the pack's."""
         known = {name for _, name in (*self._entries, *self.agents)}
-        for path in (path for skills in self._files.skill_folders for path in sorted(skills.glob("bmad-*/SKILL.md"))):
+        for path in (path for skills in self._files.skill_folders for path in sorted(skills.glob("*/SKILL.md"))):
             name = short_name(path.parent.name)
-            if name not in known and self._files.has(path) and self._follow(path).parent == path.parent:
+            is_ours = path.parent.name.startswith("bmad-") or path.parent.name in self._config.agents
+            if is_ours and name not in known and self._files.has(path) and self._follow(path).parent == path.parent:
                 known.add(name)
                 self._add(path)
 
-    def _add(self, path: Path, name: str = "", module: str = "", description: str = "") -> None:
-        files = self._files
+    def _add(self, path: Path, row: Row | None = None) -> None:
+        files, cells = self._files, row or Row()
+        name, module, description = _name(cells), cells.get("module", ""), cells.get("description", "")
         if path.name == "SKILL.md" and (path.parent.name in self._config.agents or is_agent_skill(files, path)):
-            self._add_agent(path, module)
+            self._add_agent(path, module or str(table(self._config.agents, path.parent.name).get("module", "")))
             return
         file = self._follow(path)
         if file in self._seen:
@@ -111,8 +137,13 @@ class Inventory:
             by_place = path.stem.removeprefix("workflow-") if "-" in path.stem else path.parent.name
             name, description = name or str(own.get("name") or by_place), description or own.get("description") or ""
         module = module or files.module_of(path)
-        if "{" not in name:
-            self._entries.setdefault((module, short_name(name)), Entry(name, module, str(description).strip(), file))
+        if "{" in name:
+            return
+        entry = Entry(name, module, str(description).strip(), file, listed=row is not None)
+        first = self._entries.setdefault((module, short_name(name)), entry)
+        if first.file.parent != file.parent and first.listed == entry.listed:
+            problem = f"`{module}/{name}` is also the name of {files.relative(first.file)}, which is used instead."
+            files.report(file, problem, "Rename one of them.", code="duplicate_name")
 
     def _add_agent(self, path: Path, module: str) -> None:
         if path in self._seen:
@@ -121,12 +152,14 @@ class Inventory:
         try:
             agent = read_agent(self._files, path)
         except InputError as error:
-            self._files.report(path, "This agent is skipped.", error.message)
+            self._files.report_error(path, error)
         else:
             self.agents.setdefault((module or self._files.module_of(path), short_name(agent.name)), agent)
 
     def _follow(self, path: Path) -> Path:
-        """The file with the workflow's text, where `path` is a skill that only points to it."""
+        """The file with the workflow's text, where `path` only points to it."""
+        if path.suffix in (".yaml", ".yml"):
+            return self._rewritten_as_steps(path) or path
         if path.name != "SKILL.md":
             return path
         body, beside = parse_page(self._files.read_optional(path)).body, path.with_name("workflow.md")
@@ -136,3 +169,21 @@ class Inventory:
             return beside
         targets = [target for target in map(self._files.locate, _PACK_PATH.findall(body)) if target.stem != "config"]
         return targets[-1] if targets and self._files.has(targets[-1]) else path
+
+    def _rewritten_as_steps(self, yaml: Path) -> Path | None:
+        """A workflow that moved to step files often keeps its YAML, with no XML steps left behind it."""
+        files, beside = self._files, yaml.with_name("workflow.md")
+        if not files.has(beside) or not _STEP_FILE.search(files.read_optional(beside)):
+            return None
+        instructions = str(files.read_yaml(yaml).get("instructions", "")).replace("\\", "/").rpartition("/")[2]
+        old = yaml.parent / instructions
+        return None if files.has(old) and _XML_STEP.search(files.read_optional(old)) else beside
+
+
+def _name(row: Row) -> str:
+    return row.get("name") or row.get("canonicalId", "")
+
+
+def _is_sample(written: str) -> bool:
+    """Judged by the folders between the module's and the workflow's own."""
+    return not _LISTED_SAMPLES.isdisjoint(re.split(r"[/\\]", written)[2:-2])

@@ -7,6 +7,7 @@ from bmad_graph._errors import InputError
 PACK_NAMES = ("_bmad", ".bmad", "bmad")
 MANIFEST_FOLDERS = ("_config", "_cfg")
 V4_NAME = ".bmad-core"
+_SKILL_FOLDERS = (".*/skills", ".*/skill")
 _SIGNS_OF_A_PACK = (*MANIFEST_FOLDERS, "config.toml", "*/config.yaml", "*/workflows", "*/agents")
 
 
@@ -40,7 +41,7 @@ def is_pack(folder: Path) -> bool:
 
 def find_skill_folders(project: Path) -> tuple[Path, ...]:
     """The skills folder of every IDE, such as `.claude/skills`."""
-    found = (folder for pattern in (".*/skills", ".*/skill") for folder in project.glob(pattern))
+    found = (folder for pattern in _SKILL_FOLDERS for folder in project.glob(pattern))
     return tuple(sorted(folder for folder in found if folder.is_dir() and folder.resolve().is_relative_to(project)))
 
 

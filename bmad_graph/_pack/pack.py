@@ -25,8 +25,11 @@ class Pack:
         self._inventory = Inventory(self.files, self.config)
         self._router = Router(self.files, self._inventory)
         self.routes = self._router.routes
+        self.agents = self._inventory.agents
+        self.unlisted = [entry for entry in self._inventory.entries if not entry.listed]
         if (self.project / V4_NAME).is_dir():
-            self.files.report(self.project / V4_NAME, "This v4 install is ignored.", "Remove it when you can.")
+            problem = f"This v4 install is ignored, and the v6 one in {self.folder.name} is used."
+            self.files.report(self.project / V4_NAME, problem, "Remove it when you can.", code="v4_install")
 
     @classmethod
     def open(cls, project: Path) -> "Pack":

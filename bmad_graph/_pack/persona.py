@@ -58,4 +58,6 @@ def _instruction(agent: Agent) -> str:
     lines += [f"{label}: {text}" for label, text in traits.items() if text]
     if agent.principles:
         lines += ["Principles:", *(f"- {principle}" for principle in agent.principles)]
+    if agent.notes:
+        lines += ["From your team:", *(f"- {note}" for note in agent.notes)]
     return "\n".join(lines)
