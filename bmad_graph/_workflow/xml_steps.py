@@ -1,0 +1,156 @@
+"""Compiles the XML dialect: numbered `<step>` tags, in an instructions file or in the entry itself."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from bmad_graph._errors import InputError
+from bmad_graph._pack.files import REINSTALL
+from bmad_graph._pack.pack import Pack
+from bmad_graph._pack.routes import WorkflowRoute
+from bmad_graph._workflow.flow import reachable
+from bmad_graph._workflow.model import Output, Step, Workflow
+from bmad_graph._workflow.needs import out_of_scope, uses_subagents, web_need
+from bmad_graph._workflow.source import Source
+from bmad_graph._workflow.step_files import compile_step_files
+from bmad_graph._workflow.step_graph import starts
+from bmad_graph._workflow.xml_documents import (
+    declared_output,
+    find_output,
+    find_saves,
+    find_template,
+    is_skeleton,
+    place_of,
+)
+from bmad_graph._workflow.xml_edges import find_successors
+from bmad_graph._workflow.xml_files import KeptFiles
+from bmad_graph._workflow.xml_inputs import find_inputs
+from bmad_graph._workflow.xml_keys import Keys
+from bmad_graph._workflow.xml_script import YAML, Part, Script, follow_pointers, has_steps, with_subflows
+
+_IMPLEMENTS = re.compile(r"""(?:<action>|goal=")(?:implement\b|execute (?:the )?implementation)""", re.IGNORECASE)
+_LEGEND = (
+    "The steps are written in tags. Whatever has an `if` applies only when that holds, and a step that does not "
+    "apply is finished without work. `<template-output>` names a part of the document to write at that point, or, "
+    "as `name = value`, a result for your notes. `<output>` is a message for the user, not part of the document. "
+    "A jump, a repeat or an exit is a choice of the next step. The input documents are already discovered."
+)
+
+
+def is_xml_workflow(pack: Pack, route: WorkflowRoute) -> bool:
+    if route.workflow_file.suffix != ".md":
+        return True
+    keys = Keys(pack, route.module, route.workflow_file.parent)
+    trail = follow_pointers(keys, route.workflow_file, declare=False)
+    return has_steps(trail[-1][1]) or any(path.suffix in YAML for path, _ in trail)
+
+
+def compile_xml_steps(pack: Pack, route: WorkflowRoute) -> Workflow:
+    keys = Keys(pack, route.module, route.workflow_file.parent)
+    trail = follow_pointers(keys, route.workflow_file, declare=True)
+    if trail[-1][0].suffix in YAML:
+        missing = keys.paths.get("instructions", "instructions.md")
+        raise InputError("unreadable_file", f"Its instructions, {missing}, are missing. {REINSTALL}")
+    main = Script(keys, trail)
+    if main.is_prose:
+        if starts(entry := Source(pack.files, main.path)):
+            return compile_step_files(pack, route, entry)
+        keys.report(main.path, "It has no `<step n>` tags, so it runs as one step.", "Add them for checkpoints.")
+
+    scripts = with_subflows(keys, main)
+    successors = find_successors(keys, scripts)
+    kept = KeptFiles(keys)
+    output, form = _output(keys, scripts, kept)
+    steps = [
+        _step(keys, script, part, kept, output, form).model_copy(update={"successors": successors[part.id]})
+        for script in scripts
+        for part in script.parts
+    ]
+    guidance = main.guidance()
+    kept.keep_data(" ".join([guidance, *keys.paths.values()]), keys.root)
+    reached = reachable(steps[0].id, successors)
+    texts = {f"step {step.id}": step.text for step in steps if step.id in reached}
+    everything = "\n".join([guidance, *texts.values()])
+    return Workflow(
+        name=route.name,
+        module=route.module,
+        dialect="xml-steps",
+        description=route.description,
+        path=pack.files.relative(route.workflow_file),
+        entry_text=_entry_text(keys, scripts, guidance),
+        first=steps[0].id,
+        steps=tuple(steps),
+        output=output,
+        inputs=find_inputs(keys, main, guidance, output),
+        variables=keys.variables,
+        files=kept.texts,
+        uses_subagents=uses_subagents(everything),
+        web=web_need(everything),
+        warnings=tuple(map(str, keys.faults)),
+        obstacle=out_of_scope(texts) or _changes_source(keys, output, texts),
+    )
+
+
+def _output(keys: Keys, scripts: list[Script], kept: KeptFiles) -> tuple[Output | None, str | None]:
+    """The document, and its template where that only shows a form and cannot seed it."""
+    output = find_output(keys, scripts[0])
+    path = find_template(keys)
+    template = kept.keep(path) if path else None
+    if output and template and output.name.endswith(".md") and is_skeleton(kept.texts[template], keys, scripts):
+        return output.model_copy(update={"template": template}), None
+    return output, template
+
+
+def _step(keys: Keys, script: Script, part: Part, kept: KeptFiles, output: Output | None, form: str | None) -> Step:
+    text = script.text_of(part)
+    kept.keep_invoked(script, part)
+    attachments = kept.keep_data(text, script.path.parent)
+    writes = "<template-output" in text or (output and posixpath.basename(output.name) in text)
+    if form and (writes or script.is_prose):
+        attachments.append(form)
+    attributes = part.block.attributes
+    heading = re.search(r"^# +(.+)", text, re.MULTILINE) if script.is_prose else None
+    title = attributes.get("goal") or attributes.get("title") or (heading[1] if heading else f"Step {part.id}")
+    return Step(
+        id=part.id,
+        title=keys.fill(title),
+        text="\n\n".join([text, *_handovers(keys, part)]),
+        path=keys.files.relative(script.path),
+        attachments=tuple(dict.fromkeys(attachments)),
+        optional=part.block.optional,
+        saves=find_saves(keys, script, part, output),
+    )
+
+
+def _handovers(keys: Keys, part: Part) -> list[str]:
+    subflows: dict[Path, str] = {called.path: called.parts[0].id for _, called in part.calls}
+    return [
+        f"To follow {keys.files.relative(path)}, choose `{first}` as the next step. Do not read the file."
+        for path, first in subflows.items()
+    ]
+
+
+def _entry_text(keys: Keys, scripts: list[Script], guidance: str) -> str:
+    sections = [guidance]
+    sections += [f"For the steps `{sub.label}-…` only:\n\n{text}" for sub in scripts[1:] if (text := sub.guidance())]
+    used = set(re.findall(r"[\w-]+", "\n".join(script.markup.text for script in scripts)))
+    settings = [
+        f"- `{key}` = {value}"
+        for key, value in keys.settings.items()
+        if key in used and key != "template" and f"`{key}` =" not in guidance
+    ]
+    if settings:
+        sections.append("\n".join(["Settings, unless the brief or a step says otherwise:", *settings]))
+    return "\n\n".join(filter(None, [*sections, "" if scripts[0].is_prose else _LEGEND]))
+
+
+def _changes_source(keys: Keys, output: Output | None, texts: Mapping[str, str]) -> str | None:
+    """What `out_of_scope` cannot see: where the product goes, and a workflow that implements but has no document."""
+    reasons = [f"edits source code ({name})" for name, text in texts.items() if not output if _IMPLEMENTS.search(text)]
+    for key, path in keys.paths.items():
+        if path == declared_output(keys) and not path.startswith("{") and not place_of(path, keys.variables):
+            reasons += [f"writes {path}"] if not path.endswith(".md") or path.endswith("README.md") else []
+        elif "output" in key and not output and keys.files.locate(path).is_relative_to(keys.files.folder):
+            reasons.append("writes into the pack")
+    return f"It {reasons[0]}, and bmad-graph only writes documents. Run it in your IDE." if reasons else None
