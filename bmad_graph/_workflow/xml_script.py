@@ -79,7 +79,8 @@ class Script:
         return re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in lines)).strip()
 
     def _parts(self) -> Iterator[Part]:
-        targets = {jump.target for block in self._blocks for jump in self._scan(block)[1]}
+        nests = any(block.children for block in self._blocks)
+        targets = {jump.target for block in self._blocks if nests for jump in self._scan(block)[1]}
         seen: Counter[str] = Counter()
         for block in (piece for whole in self._blocks for piece in _pieces(whole, targets)):
             seen[block.number] += 1

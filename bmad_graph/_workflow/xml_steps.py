@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Mapping
-from pathlib import Path
 
 from bmad_graph._errors import InputError
 from bmad_graph._pack.files import REINSTALL
@@ -115,7 +114,7 @@ def _step(keys: Keys, script: Script, part: Part, kept: KeptFiles, output: Outpu
     return Step(
         id=part.id,
         title=keys.fill(title),
-        text="\n\n".join([text, *_handovers(keys, part)]),
+        text="\n\n".join([text, *_handovers(part)]),
         path=keys.files.relative(script.path),
         attachments=tuple(dict.fromkeys(attachments)),
         optional=part.block.optional,
@@ -123,11 +122,10 @@ def _step(keys: Keys, script: Script, part: Part, kept: KeptFiles, output: Outpu
     )
 
 
-def _handovers(keys: Keys, part: Part) -> list[str]:
-    subflows: dict[Path, str] = {called.path: called.parts[0].id for _, called in part.calls}
+def _handovers(part: Part) -> list[str]:
     return [
-        f"To follow {keys.files.relative(path)}, choose `{first}` as the next step. Do not read the file."
-        for path, first in subflows.items()
+        f"To follow the {called.label} file, choose `{called.parts[0].id}` as the next step. Do not read it."
+        for called in dict.fromkeys(called for _, called in part.calls)
     ]
 
 
