@@ -20,6 +20,7 @@ MAX_FILES_AN_ENTRY = 20
 
 _FORWARDED_KEYS = ("activation_steps_prepend", "activation_steps_append", "persistent_facts", "on_complete")
 _TOKEN = re.compile(r"(`?)(\{?)\{workflow\.([\w.<>*-]+)\}(?(2)\}?)(`?)")
+_KEY = re.compile(r"\{workflow\.([\w.-]+)\}")
 _FILE_NAME = re.compile(r"[^\n]{1,300}\.(?:md|csv|ya?ml|json|txt|html|xml)")
 
 
@@ -65,10 +66,10 @@ class Customisation:
                 raise InputError("variable_too_large", message)
             return shown
 
-        return _TOKEN.sub(value, text)
+        return _TOKEN.sub(value, text) if "{workflow." in text else text
 
     def keys_in(self, text: str) -> list[str]:
-        return list(dict.fromkeys(match[3] for match in _TOKEN.finditer(text)))
+        return list(dict.fromkeys(_KEY.findall(text)))
 
     def files_of(self, key: str) -> dict[str, str]:
         """The text of each file that a setting names, by path."""
@@ -76,9 +77,9 @@ class Customisation:
         for item in self.items(key):
             for value in item.values() if isinstance(item, dict) else [item]:
                 written = str(value).strip()
-                if written.startswith("file:") or (
-                    _FILE_NAME.fullmatch(written) and (self._existing(written) or key.endswith("template"))
-                ):
+                # A missing template is worth a fault. Another value may only look like a file's name.
+                is_file = _FILE_NAME.fullmatch(written) and (key.endswith("template") or self._existing(written))
+                if is_file or written.startswith("file:"):
                     texts |= self.read(written)
         return texts
 

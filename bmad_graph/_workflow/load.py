@@ -1,6 +1,7 @@
 """From a workflow's name to its `Workflow` value, through the reader for its dialect."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from bmad_graph._errors import InputError
 from bmad_graph._pack.files import Fault
@@ -8,11 +9,11 @@ from bmad_graph._pack.pack import Pack
 from bmad_graph._pack.persona import BmadPersonaLoader
 from bmad_graph._pack.routes import WorkflowRoute
 from bmad_graph._workflow.customisation import Customisation
-from bmad_graph._workflow.model import Dialect, Workflow
+from bmad_graph._workflow.model import END, Dialect, Step, Workflow
 from bmad_graph._workflow.skill_hooks import customise
 from bmad_graph._workflow.skill_intents import choose_intent
 from bmad_graph._workflow.skill_prose import joined
-from bmad_graph._workflow.skill_source import Skill, skill_text
+from bmad_graph._workflow.skill_source import Skill, skill_text, split_entry
 from bmad_graph._workflow.skill_steps import compile_skill
 from bmad_graph._workflow.source import Source
 from bmad_graph._workflow.step_files import compile_step_files
@@ -41,7 +42,7 @@ def load_workflow(
     """
     route = pack.route(name)
     try:
-        workflow = _compile(pack, route, intent or route.intent)
+        workflow = _Reader(pack, route).compile(intent or route.intent)
     except InputError as error:
         if error.code == "unknown_intent":
             raise
@@ -51,61 +52,73 @@ def load_workflow(
 
 def list_workflows(pack: Pack) -> list[Listing]:
     """Every workflow, by module and name. A damaged one is listed with its fault as the reason."""
-    return [_listing(pack, route) for route in sorted(pack.routes, key=lambda route: (route.module, route.name))]
+
+    @cache
+    def verdict(module: str, name: str) -> tuple[Dialect, str | None]:
+        dialect: Dialect = "skill"
+        try:
+            reader = _Reader(pack, pack.route(f"{module}/{name}"))
+            dialect = reader.dialect
+            return dialect, reader.compile(None).obstacle
+        except InputError as error:
+            return dialect, error.message
+
+    listings = []
+    for own in sorted(pack.routes, key=lambda route: (route.module, route.name)):
+        try:  # A forwarding skill is listed under its own name, with its target's verdict.
+            target = pack.route(f"{own.module}/{own.name}")
+        except InputError:
+            target = own
+        dialect, reason = verdict(target.module, target.name)
+        listings.append(Listing(own.name, own.module, dialect, target.agent_name, not reason, reason, own.description))
+    return listings
 
 
 def read_skill(pack: Pack, name: str) -> str:
-    """Another skill's or workflow's instructions, for a planner that is told to invoke it."""
-    route = pack.route(name.removeprefix("skill:").strip().partition(" ")[0])
-    settings = Customisation(pack, route)
-    dialect = _dialect(pack, route)
-    if dialect == "skill":
-        workflow = Workflow(name=route.name, module=route.module, dialect=dialect, first="", steps=())
-        workflow = customise(pack, workflow.model_copy(update={"entry_text": skill_text(pack, name)[1]}), settings)
-        parts = [workflow.entry_text]
+    """Another skill's or workflow's instructions, for a planner that is told to invoke it.
+
+    `name` may be a whole entry of a customisation, such as `skill:bmad-review lenses=prose`.
+    """
+    route = pack.route(split_entry(name)[0])
+    reader = _Reader(pack, route)
+    if reader.dialect == "skill":
+        whole = Step(id="run", title=route.name, text=skill_text(pack, name)[1], successors=(END,))
+        uncut = Workflow(name=route.name, module=route.module, dialect="skill", first=whole.id, steps=(whole,))
+        workflow = customise(pack, uncut, reader.settings)
     else:
-        workflow = _compile(pack, route, route.intent)
-        if dialect == "xml-steps":
-            parts = [workflow.entry_text, *(f"## {step.title}\n\n{step.text}" for step in workflow.steps)]
-        else:
-            parts = [workflow.entry_text, "Its steps:", "\n".join(f"- `{step.path}`" for step in workflow.steps)]
-    mode = f"The intent is **{route.intent}**." if route.intent else ""
-    return joined(mode, *parts, *workflow.facts)
+        workflow = reader.compile(route.intent)
+    if reader.dialect == "step-files":
+        steps = ["Its steps:", "\n".join(f"- `{step.path}`" for step in workflow.steps)]
+    else:
+        steps = [step.text for step in workflow.steps]
+    return joined(
+        f"The intent is **{route.intent}**." if route.intent else "", workflow.entry_text, *steps, *workflow.facts
+    )
 
 
-def _listing(pack: Pack, own: WorkflowRoute) -> Listing:
-    """A forwarding skill is listed under its own name, as its target would run."""
-    route = own
-    dialect: Dialect = "skill"
-    try:
-        route = pack.route(f"{own.module}/{own.name}")
-        dialect = _dialect(pack, route)
-        reason = _compile(pack, route, route.intent).obstacle
-    except InputError as error:
-        reason = error.message
-    return Listing(own.name, own.module, dialect, route.agent_name, reason is None, reason, own.description)
+class _Reader:
+    def __init__(self, pack: Pack, route: WorkflowRoute) -> None:
+        self._pack = pack
+        self._route = route
+        self.settings = Customisation(pack, route)
+        self.dialect: Dialect = "step-files"
+        self._entry = Source(pack.files, route.workflow_file) if route.workflow_file.suffix == ".md" else None
+        if not (self._entry and starts(self._entry)):
+            self.dialect = "xml-steps" if is_xml_workflow(pack, route) else "skill"
 
+    def compile(self, wanted: str | None) -> Workflow:
+        workflow = self._read(None)
+        if wanted and (intent := choose_intent(workflow.name, wanted, workflow.intents)) != workflow.intent:
+            workflow = self._read(intent)
+        return customise(self._pack, workflow, self.settings)
 
-def _dialect(pack: Pack, route: WorkflowRoute) -> Dialect:
-    if route.workflow_file.suffix == ".md" and starts(Source(pack.files, route.workflow_file)):
-        return "step-files"
-    return "xml-steps" if is_xml_workflow(pack, route) else "skill"
-
-
-def _compile(pack: Pack, route: WorkflowRoute, wanted: str | None) -> Workflow:
-    dialect, settings = _dialect(pack, route), Customisation(pack, route)
-
-    def read(intent: str | None) -> Workflow:
-        if dialect == "skill":
-            return compile_skill(pack, Skill(pack, route, settings), intent)
-        if dialect == "step-files":
-            return compile_step_files(pack, route, Source(pack.files, route.workflow_file), intent)
-        return compile_xml_steps(pack, route)
-
-    workflow = read(None)
-    if wanted and (intent := choose_intent(route.name, wanted, workflow.intents)) != workflow.intent:
-        workflow = read(intent)
-    return customise(pack, workflow, settings)
+    def _read(self, intent: str | None) -> Workflow:
+        pack, route = self._pack, self._route
+        if self.dialect == "step-files" and self._entry:
+            return compile_step_files(pack, route, self._entry, intent)
+        if self.dialect == "xml-steps":
+            return compile_xml_steps(pack, route)
+        return compile_skill(pack, Skill(pack, route, self.settings), intent)
 
 
 def _with_persona(pack: Pack, route: WorkflowRoute, workflow: Workflow, loader: BmadPersonaLoader) -> Workflow:

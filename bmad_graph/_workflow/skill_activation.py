@@ -1,14 +1,18 @@
 """Removes from a workflow's text the activation that code does: resolving settings, loading facts, greeting."""
 
 import re
+from itertools import takewhile
 
-from bmad_graph._workflow.skill_prose import heading, lines_of, sentences, split_marker, tidy
+from bmad_graph._workflow.skill_prose import heading, joined, lines_of, sections, sentences, split_marker, tidy
 
 ACTIVATION = re.compile(r"(on )?activation( sequence| steps)?|initiali[sz]ation( sequence)?", re.IGNORECASE)
 
 # Wherever one of these stands, the rest of its line is about it too.
 _HOOK = re.compile(r"workflow\.(?:on_complete|activation_steps_\w+)|resolve_customization\.py --")
-_CONVENTION = re.compile(r"\{workflow\.(?:<\w+>|\*)\}|\{(?:project-root|skill-root|skill-name)\}`(?:-prefixed| [→ri])")
+_CONVENTIONS_TITLE = re.compile(r"conventions|resolution rules", re.IGNORECASE)
+_CONVENTION = re.compile(
+    r"- (?:bare paths|forward slashes|`[^`]*`(?:-prefixed paths)? (?:resolves?|→|is this))", re.IGNORECASE
+)
 _SETTING_UP = re.compile(
     r"resolve_\w+\.py|customize\.toml|custom/\S+\.toml|\bconfig(?:\.user)?\.(?:yaml|toml)|main_config"
     r"|activation_steps_|persistent_facts|external_sources|`file:`|facts verbatim|\bgreet|merged JSON"
@@ -35,29 +39,40 @@ def without_activation(text: str) -> str:
                 activation = level
         if skipped:
             continue
-        remainder = line if fenced or heading(line) else _remainder(line, activating=bool(activation))
+        remainder = _without_setting_up(line) if activation and not (fenced or heading(line)) else line
         if remainder or not line:
             kept.append(remainder)
-    shorter = "\n".join(kept)
-    return text if shorter == text else tidy(shorter)
+    return without_hooks(_without_conventions(tidy("\n".join(kept))))
 
 
-def without_conventions(text: str) -> str:
-    """Without the list items that explain how paths and settings resolve, since they all have been."""
-    kept = [line for line in text.split("\n") if not (split_marker(line)[0].strip() and _CONVENTION.search(line))]
-    return "\n".join(kept)
-
-
-def _remainder(line: str, *, activating: bool) -> str:
-    marker, rest = split_marker(line)
-    if not activating and not _HOOK.search(rest):
-        return line
-    if rest.startswith("<"):  # Half a tag would be worse than none.
-        return "" if _HOOK.search(rest) else line
+def without_hooks(text: str) -> str:
+    """Without the sentences that run a hook. The hooks that are set are added where they belong."""
+    if not _HOOK.search(text):
+        return text
     kept = []
-    for sentence in sentences(rest):
-        if _HOOK.search(sentence) and not activating:
-            break
-        if not (activating and _SETTING_UP.search(sentence)):
-            kept.append(sentence)
+    for line, fenced in lines_of(text):
+        if fenced or not _HOOK.search(line):
+            kept.append(line)
+        elif not (parts := split_marker(line))[1].startswith("<"):  # Half a tag would be worse than none.
+            before = " ".join(takewhile(lambda sentence: not _HOOK.search(sentence), sentences(parts[1])))
+            kept += [parts[0] + before] if before else []
+    return tidy("\n".join(kept))
+
+
+def _without_conventions(text: str) -> str:
+    """Without the list items that explain how paths and settings resolve, since they all have been."""
+    texts = (
+        "\n".join(line for line in part.text.split("\n") if not _CONVENTION.match(line))
+        if _CONVENTIONS_TITLE.fullmatch(part.title)
+        else part.text
+        for part in sections(text)
+    )
+    return tidy(joined(*texts))
+
+
+def _without_setting_up(line: str) -> str:
+    marker, rest = split_marker(line)
+    if rest.startswith("<"):
+        return line
+    kept = [sentence for sentence in sentences(rest) if not _SETTING_UP.search(sentence)]
     return marker + " ".join(kept) if kept else ""

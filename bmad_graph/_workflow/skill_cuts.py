@@ -1,9 +1,9 @@
 """Where a skill's prose is cut into steps."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from bmad_graph._workflow.skill_activation import without_activation
+from bmad_graph._workflow.skill_activation import without_hooks
 from bmad_graph._workflow.skill_output import Product
 from bmad_graph._workflow.skill_prose import Section, heading, joined, list_items, sections, sentences, slug, table_rows
 from bmad_graph._workflow.skill_shape import Shape, is_attended_only
@@ -62,20 +62,21 @@ def _draft_and_finalize(shape: Shape) -> list[Cut]:
         pages = skill.pages_in(shape.own)
         text = joined(own, *map(skill.page, pages), shape.gate)
         return [Cut(name, name.capitalize(), text, tuple(pages), reviewed=bool(shape.gate))]
-    cuts = [Cut(name, name.capitalize(), joined(own, "Finalizing follows in later steps, so leave it to them."))]
+    cuts: list[Cut] = []
     for number, item in enumerate(list_items(shape.finalize), 1):
         label = _LABEL.match(item)
-        if _has_work(skill, item[label.end() :] if label else item):
+        if _has_work(skill, item[label.end() :] if label and not _CLOSING.match(item) else item):
             title = (label[1] or label[2]) if label else " ".join(item.split()[:4])
             reviewed = bool(shape.gate and _GATE.search(item)) and not any(cut.reviewed for cut in cuts)
             text = joined(item, shape.gate if reviewed else "")
             cuts.append(Cut(f"finalize-{number}-{slug(title)}", title, text, reviewed=reviewed))
-    return cuts
+    later = "Finalizing follows in later steps, so leave it to them." if cuts else ""
+    return [Cut(name, name.capitalize(), joined(own, later)), *cuts]
 
 
 def _has_work(skill: Skill, item: str) -> bool:
     """False for an item that runs an empty setting, or only closes the run as the engine does."""
-    item = without_activation(item)
+    item = without_hooks(item)
     if any(map(skill.settings.entries, skill.settings.keys_in(item))):
         return True
     opening = sentences(item)[0]
@@ -131,5 +132,4 @@ def _page(skill: Skill, path: str) -> Cut:
 
 def _led_by(text: str, cuts: list[Cut]) -> list[Cut]:
     first = cuts[0]
-    inlined = tuple(page for cut in cuts for page in cut.inlined)
-    return [Cut(first.id, first.title, joined(text, first.text), inlined), *cuts[1:]]
+    return [replace(first, text=joined(text, first.text)), *cuts[1:]]

@@ -4,8 +4,8 @@ from bmad_graph._errors import InputError
 from bmad_graph._pack.pack import Pack
 from bmad_graph._workflow.customisation import Customisation, is_inside
 from bmad_graph._workflow.model import END, Step, Workflow
-from bmad_graph._workflow.skill_activation import without_activation, without_conventions
-from bmad_graph._workflow.skill_prose import joined, tidy
+from bmad_graph._workflow.skill_activation import without_activation, without_hooks
+from bmad_graph._workflow.skill_prose import joined
 from bmad_graph._workflow.skill_source import skill_text
 
 
@@ -13,16 +13,15 @@ def customise(pack: Pack, workflow: Workflow, settings: Customisation) -> Workfl
     files = {path: settings.resolve(text) for path, text in workflow.files.items()}
 
     def resolved(text: str) -> tuple[str, list[str]]:
-        text = without_activation(text)
         named = {path: body for key in settings.keys_in(text) for path, body in settings.files_of(key).items()}
         files.update({path: settings.resolve(body) for path, body in named.items()})
         return settings.resolve(text), list(named)
 
-    entry_text, entry_files = resolved(without_conventions(workflow.entry_text))
+    entry_text, entry_files = resolved(without_activation(workflow.entry_text))
     closing = _hook(pack, settings, "on_complete", "When the workflow ends here, do this last")
 
     def customised(step: Step) -> Step:
-        text, named = resolved(step.text)
+        text, named = resolved(without_hooks(step.text))
         attachments = (*step.attachments, *named, *(entry_files if step.id == workflow.first else ()))
         text = joined(text, closing) if closing and END in step.successors else text
         return step.model_copy(update={"text": text, "attachments": tuple(dict.fromkeys(attachments))})
@@ -31,7 +30,7 @@ def customise(pack: Pack, workflow: Workflow, settings: Customisation) -> Workfl
     facts, fact_files = _facts(pack, settings)
     entry_text = joined(
         _hook(pack, settings, "activation_steps_prepend", "This project's instructions, before anything else"),
-        tidy(entry_text),
+        entry_text,
         _hook(pack, settings, "activation_steps_append", "This project's instructions, before the work begins"),
     )
     for fault in settings.faults:

@@ -8,7 +8,7 @@ from bmad_graph._workflow.skill_activation import ACTIVATION
 from bmad_graph._workflow.skill_prose import Section, joined, sections, table_rows
 
 _SYNONYMS = {"edit": "update", "update": "edit"}
-_LISTING_TITLE = re.compile(r"\b(?:intents?|modes)\b", re.IGNORECASE)
+_LISTING_TITLE = re.compile(r"(?:\w+ ){0,2}(?:intents?|modes)", re.IGNORECASE)
 _LABELLED = re.compile(r"^(?:- )?\*\*([A-Z][a-z-]+)[.:]?\*\*", re.MULTILINE)
 _DETECTING = re.compile(r"^.{0,400}?\bdetect (?:the )?intent\b(.*(?:\n[ \t]+- .*)*)", re.IGNORECASE | re.MULTILINE)
 _BOLD_NAME = re.compile(r"\*\*([A-Za-z][a-z-]+)\*\*")
@@ -28,7 +28,7 @@ class Intents:
 def find_intents(body: str) -> Intents:
     parts = sections(body)
     for part in parts:
-        if _LISTING_TITLE.search(part.title):
+        if _LISTING_TITLE.fullmatch(part.title):
             texts, shared = _listed(part.body)
             if len(texts) > 1:
                 return Intents(texts, shared, [other for other in parts if other is not part])

@@ -10,13 +10,14 @@ from bmad_graph._pack.pack import Pack
 from bmad_graph._pack.routes import WorkflowRoute
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._workflow.customisation import MAX_ATTACHMENT_BYTES, Customisation
-from bmad_graph._workflow.skill_activation import without_activation, without_conventions
-from bmad_graph._workflow.skill_prose import joined, tidy
+from bmad_graph._workflow.skill_activation import without_activation, without_hooks
+from bmad_graph._workflow.skill_prose import joined
 
 MAX_SKILL_BYTES = 200_000
 MAX_SKILL_FILES = 200
 
 _PATH = re.compile(r"(?<![\w{}./-])[\w{}./-]{1,300}\.(?:md|csv|ya?ml|json|txt|html|xml|py)(?![\w/-])")
+_QUOTED = re.compile(r"`([\w-]+)`")
 _STANDING_FACTS = re.compile(r"`?\{workflow\.persistent_facts\}`?")
 
 
@@ -38,10 +39,10 @@ class Skill:
 
     def resolve(self, text: str) -> str:
         """`text` as the planner reads it."""
-        text = _STANDING_FACTS.sub("the standing facts", without_conventions(without_activation(text)))
-        return tidy(self.with_paths(self.settings.resolve(text)))
+        text = _STANDING_FACTS.sub("the standing facts", without_hooks(text))
+        return self._with_paths(self.settings.resolve(text))
 
-    def with_paths(self, text: str) -> str:
+    def _with_paths(self, text: str) -> str:
         def relative(match: re.Match[str]) -> str:
             path = self._locate(match[0])
             return self._files.relative(path) if path and path != self.route.workflow_file else match[0]
@@ -72,12 +73,13 @@ class Skill:
             found = {
                 path: body for key in self._file_settings(text) for path, body in self.settings.files_of(key).items()
             }
-            for path in self._paths_in(text):
+            for path in self._paths_in(self.settings.resolve(text)):
                 if path != self.route.workflow_file and self._files.has(path):
                     try:
                         found[self._files.relative(path)] = self._files.read(path, MAX_ATTACHMENT_BYTES)
                     except InputError as error:
-                        self.report(f"{path.name} is not attached.", error.message, "unreadable_file")
+                        if path.suffix == ".md":  # A large page of another kind is an asset for a person.
+                            self.report(f"{path.name} is not attached.", error.message, "unreadable_file")
             pending += [body for path, body in found.items() if path not in self.files and path.endswith(".md")]
             self.files |= found
 
@@ -91,7 +93,8 @@ class Skill:
         """One of the skill's own files or scripts."""
         if written not in self._located:
             root = self.settings.root
-            path = Path(os.path.normpath(root / written.removeprefix("{skill-root}/")))
+            # A page in a subfolder may climb to the skill's root.
+            path = Path(os.path.normpath(root / written.removeprefix("{skill-root}/").removeprefix("../")))
             is_script = path.suffix == ".py" and os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises on long names.
             self._located[written] = (
                 path if path.is_relative_to(root) and (is_script or self._files.has(path)) else None
@@ -101,12 +104,20 @@ class Skill:
 
 def skill_text(pack: Pack, name: str) -> tuple[str, str]:
     """Another skill's path and resolved text. `name` may be a whole entry, such as `skill:review lenses=prose`."""
-    name, _, arguments = name.removeprefix("skill:").strip().partition(" ")
+    name, arguments = split_entry(name)
     route = pack.route(name)
     skill = Skill(pack, route, Customisation(pack, route))
-    return skill.path, joined(
-        request_note(route), arguments and f"You were invoked with: {arguments}", skill.resolve(skill.body)
-    )
+    request = joined(request_note(route), arguments and f"You were invoked with: {arguments}")
+    # The pages that the request picks by name, as `lenses=prose` picks `lens-prose.md`.
+    asked = re.findall(r"[\w-]+", " ".join([arguments, *dict(route.choices).values(), *_QUOTED.findall(route.note)]))
+    pages = (page for page in skill.files if page.endswith(tuple(f"{sep}{word}.md" for word in asked for sep in "-/")))
+    return skill.path, joined(request, *map(skill.resolve, [without_activation(skill.body), *map(skill.page, pages)]))
+
+
+def split_entry(entry: str) -> tuple[str, str]:
+    """The name and the arguments in an entry such as `skill:review lenses=prose`."""
+    name, _, arguments = entry.removeprefix("skill:").strip().partition(" ")
+    return name, arguments
 
 
 def request_note(route: WorkflowRoute) -> str:

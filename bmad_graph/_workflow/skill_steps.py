@@ -1,22 +1,25 @@
 """Compiles a prose skill, for one of its intents."""
 
 import re
+from typing import Literal
 
 from bmad_graph._pack.pack import Pack
 from bmad_graph._workflow import needs
 from bmad_graph._workflow.model import END, Step, Workflow
+from bmad_graph._workflow.skill_activation import without_activation
 from bmad_graph._workflow.skill_cuts import Cut, find_cuts
 from bmad_graph._workflow.skill_hooks import named_skill
 from bmad_graph._workflow.skill_inputs import find_inputs
 from bmad_graph._workflow.skill_output import Product, find_product
-from bmad_graph._workflow.skill_prose import joined
+from bmad_graph._workflow.skill_prose import joined, list_items, sections
 from bmad_graph._workflow.skill_reviewers import find_reviewers
-from bmad_graph._workflow.skill_shape import Shape
+from bmad_graph._workflow.skill_shape import Shape, is_attended_only
 from bmad_graph._workflow.skill_source import Skill, request_note
 
 MAX_STEPS = 60
 
 _REVIEWED = "The configured reviewers have already run. Work from their reviews, and do not dispatch them again."
+_WEB_REQUIRED = re.compile(r"\bweb access is required(?: for (\w+))?", re.IGNORECASE)
 _RUNS_COMMANDS = re.compile(r"`npx |^#+ .{0,20}\brun (?:the )?tests\b", re.IGNORECASE | re.MULTILINE)
 
 
@@ -24,7 +27,7 @@ def compile_skill(pack: Pack, skill: Skill, intent: str | None = None) -> Workfl
     shape = Shape(skill, intent)
     product = find_product(shape)
     cuts, context = find_cuts(shape, product)
-    shared = joined(*(part.text for part in context))
+    shared = without_activation(joined(*(part.text for part in context)))
     files = {path: skill.resolve(text) if _is_page(path) else text for path, text in skill.files.items()}
     steps = _steps(pack, shape, cuts[:MAX_STEPS], shared, files)
     mode = f"The intent of this run is **{shape.intent}**." if shape.intent else ""
@@ -52,7 +55,7 @@ def compile_skill(pack: Pack, skill: Skill, intent: str | None = None) -> Workfl
         result_files=result_files,
         result_keys=result_keys,
         uses_subagents=needs.uses_subagents(text),
-        web=needs.web_need(text),
+        web=_web_need(shape, text),
         warnings=tuple(dict.fromkeys(map(str, skill.faults))),
         obstacle=too_long or _obstacle(pack, steps),
     )
@@ -60,46 +63,74 @@ def compile_skill(pack: Pack, skill: Skill, intent: str | None = None) -> Workfl
 
 def _steps(pack: Pack, shape: Shape, cuts: list[Cut], shared: str, files: dict[str, str]) -> tuple[Step, ...]:
     """Adds to `files` the other skills that the steps apply."""
-    skill, settings = shape.skill, shape.skill.settings
+    skill = shape.skill
     ids = [cut.id for cut in cuts]
     ids = [f"{name}-{index + 1}" if name in (END, *ids[:index]) else name for index, name in enumerate(ids)]
-    elsewhere = {*shape.headless_pages, *shape.foreign_pages, *(page for cut in cuts for page in cut.inlined)}
+    unwanted = {*shape.headless_pages, *shape.foreign_pages, *(page for cut in cuts for page in cut.inlined)}
+    unwanted |= {path for path, text in skill.files.items() if is_attended_only(text)}
     steps = []
-    for part, name, following in zip(cuts, ids, [*ids[1:], END], strict=True):
+    for cut, name, following in zip(cuts, ids, [*ids[1:], END], strict=True):
         first = name == ids[0]
-        text = joined(shape.binding, part.text, shape.headless) if first else part.text
-        # A critique needs none of the material for drafting, which the shared sections name.
-        naming = joined(shape.binding, part.text, shared) if first and not shape.judges else part.text
-        attachments = [path for path in skill.named_in(naming) if path not in elsewhere]
-        applied = [key for key in settings.keys_in(part.text) if not key.endswith("reviewers")]
-        for entry in (entry for key in applied for entry in settings.entries(key) if entry.startswith("skill:")):
-            path, other = named_skill(pack, settings, entry)
-            if other:
-                files[path] = joined(files.get(path, ""), other) if other not in files.get(path, "") else files[path]
-                attachments.append(path)
-        reviewers = find_reviewers(pack, shape) if part.reviewed else ()
+        text = joined(shape.binding, cut.text, shape.headless) if first else cut.text
+        reviewers = find_reviewers(pack, shape) if cut.reviewed else ()
+        rubrics = joined(*(reviewer.instruction for reviewer in reviewers))
+        named = _opening_files(shape, cuts, shared) if first else skill.named_in(cut.text)
+        applied = _applied_skills(pack, skill, cut.text)
+        files |= applied
         steps.append(
             Step(
                 id=name,
-                title=part.title,
-                text=joined(skill.resolve(text), _REVIEWED if reviewers else "") or "Do the work of this skill.",
-                path=part.inlined[0] if part.inlined else skill.path,
+                title=cut.title,
+                text=joined(skill.resolve(without_activation(text)), _REVIEWED if reviewers else "") or cut.title,
+                path=cut.inlined[0] if cut.inlined else skill.path,
                 successors=(following,),
-                attachments=tuple(dict.fromkeys(attachments)),
+                attachments=(*(path for path in named if path not in unwanted and path not in rubrics), *applied),
                 reviewers=reviewers,
             )
         )
     return tuple(steps)
 
 
+def _opening_files(shape: Shape, cuts: list[Cut], shared: str) -> list[str]:
+    """The first step also gets the material for drafting that the shared sections name."""
+    skill = shape.skill
+    if any(part.title == "Run" and list_items(part.body) for part in sections(shape.headless)):
+        return skill.named_in(shape.headless)  # A procedure of its own, which replaces the conversation.
+    later = {page for cut in cuts[1:] for page in skill.pages_in(cut.text)}
+    material = [] if shape.judges else [path for path in skill.named_in(shared) if path not in later]
+    return list(dict.fromkeys([*skill.named_in(joined(shape.binding, cuts[0].text)), *material]))
+
+
+def _applied_skills(pack: Pack, skill: Skill, text: str) -> dict[str, str]:
+    """The skills in the settings that `text` applies, such as the standards for polishing, by path."""
+    settings = skill.settings
+    keys = (key for key in settings.keys_in(text) if not key.endswith(("reviewers", "facts", "on_complete")))
+    texts: dict[str, str] = {}
+    for entry in dict.fromkeys(entry for key in keys for entry in settings.entries(key) if entry.startswith("skill:")):
+        path, other = named_skill(pack, settings, entry)
+        if other:
+            texts[path] = joined(texts.get(path, ""), other)
+    return texts
+
+
+def _web_need(shape: Shape, text: str) -> Literal["unused", "useful", "essential"]:
+    """A skill may need the web for one of its intents only."""
+    if any(intent.lower() in ("", shape.intent) for intent in _WEB_REQUIRED.findall(text)):
+        return "essential"
+    return needs.web_need(_WEB_REQUIRED.sub("", text))
+
+
 def _result(shape: Shape, product: Product) -> tuple[dict[str, str], tuple[str, ...]]:
     """From the intent's own example, or else the first. Its files are promised only with the document."""
-    own = (contract for contract in shape.contracts if shape.intent in contract.intents)
-    if not (contract := next(own, None) or next(iter(shape.contracts), None)):
+    own = next((contract for contract in shape.contracts if shape.intent in contract.intents), None)
+    if not (contract := own or next(iter(shape.contracts), None)):
         return {}, ()
-    settings = shape.skill.settings
-    keys = tuple(key for key in contract.keys if key not in settings.values or settings.items(key))
-    return contract.files if product.output and product.output.name in contract.files.values() else {}, keys
+    skill = shape.skill
+    keys = tuple(key for key in contract.keys if key not in skill.settings.values or skill.settings.items(key))
+    if product.output and product.output.name in contract.files.values():
+        return contract.files, keys
+    pages = joined(*map(skill.page, skill.pages_in(shape.own))).lower()
+    return {}, tuple(key for key in keys if own or shape.is_default or key in pages)
 
 
 def _obstacle(pack: Pack, steps: tuple[Step, ...]) -> str | None:
