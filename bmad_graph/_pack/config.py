@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property, reduce
 from pathlib import Path, PureWindowsPath
@@ -33,6 +34,7 @@ _Layer = tuple[Path, dict[str, Any]]
 
 
 class _Setting(NamedTuple):
+    key: str
     text: str
     path: Path
 
@@ -63,6 +65,11 @@ class Config:
         if module not in self._variables:
             self._variables[module] = self._expand(module)
         return self._variables[module]
+
+    def source(self, module: str) -> Path:
+        """The file that holds most of the module's settings with variables in them."""
+        paths = Counter(setting.path for setting in self._declared(module).values() if "{" in setting.text)
+        return max(paths, key=paths.__getitem__, default=self._files.folder)
 
     def _nested_module(self, entry: Path) -> str | None:
         """Such as `bme/_designos`: the nearest folder above `entry` with a config, or the one that a skill names."""
@@ -110,7 +117,7 @@ class Config:
         texts = ((str(key), _as_text(value), path) for path, values in layers for key, value in values.items())
         # An installer that got no answer leaves the variable's own name as its value.
         return {
-            key: _Setting(self._files.without_root(text), path)
+            key: _Setting(key, self._files.without_root(text), path)
             for key, text, path in texts
             if text and text.strip("{}") != key
         }
@@ -122,33 +129,39 @@ class Config:
         settings |= self._declared(module)
         declared = {key: setting.text for key, setting in settings.items()}
         defaults = {"project_name": self._files.project.name} | _DEFAULTS
-        source = self._files.relative(next((s.path for s in reversed(settings.values())), self._files.folder))
+        source = self._files.relative(self.source(module))
 
-        def report(key: str, code: str, problem: str, remedy: str) -> None:
-            if setting := settings.get(key):
-                self._files.report(setting.path, problem, remedy, self._files.line_of_key(setting.path, key), code=code)
-
-        for name in FOLDER_DEFAULTS:
-            users = [key for key, text in declared.items() if name in variable_names(text)]
-            if users and name not in declared:
-                problem = f"`{name}` is not set, so it is `{defaults[name]}`."
-                report(users[0], "unresolved_variable", problem, "Set it to change that.")
         values = expand(defaults | declared, source)
-        for key, text in declared.items():
-            if unknown := [name for name in variable_names(text) if name not in values and name != "date"]:
-                problem = f"`{key}` uses {{{unknown[0]}}}, which is not set."
-                report(key, "unresolved_variable", problem, "Set it or remove it.")
+        self._report_unset(settings, values)
         for key in FOLDER_DEFAULTS:
             if "{" in values[key] or any(character < " " for character in values[key]):
                 problem = f"`{key}` is no usable folder, so its default is used."
-                report(key, "unusable_folder", problem, "Set it to a path with forward slashes.")
+                self._report(settings.get(key), "unusable_folder", problem, "Set it to a path with forward slashes.")
                 declared.pop(key, None)
                 values = expand(defaults | declared, source)
         values |= {key: self._tidy_folder(values[key]) for key in FOLDER_DEFAULTS}
         for key, value in values.items():
             if value.startswith(("/", "~/", "../")) or PureWindowsPath(value).is_absolute():
-                report(key, "outside_project", f"`{key}` is outside the project ({value}).", "Move it inside.")
+                problem = f"`{key}` is outside the project ({value})."
+                self._report(settings.get(key), "outside_project", problem, "Move it inside.")
         return values
+
+    def _report_unset(self, settings: dict[str, _Setting], values: dict[str, str]) -> None:
+        defaulted = FOLDER_DEFAULTS.keys() - settings.keys()
+        for key, setting in settings.items():
+            for name in variable_names(setting.text):
+                if name in defaulted:
+                    defaulted.remove(name)
+                    problem = f"`{name}` is not set, so it is `{FOLDER_DEFAULTS[name]}`."
+                    self._report(setting, "unresolved_variable", problem, "Set it to change that.")
+                elif name not in values and name != "date":
+                    problem = f"`{key}` uses {{{name}}}, which is not set."
+                    self._report(setting, "unresolved_variable", problem, "Set it or remove it.")
+
+    def _report(self, setting: _Setting | None, code: str, problem: str, remedy: str) -> None:
+        if setting:
+            line = self._files.line_of_key(setting.path, setting.key)
+            self._files.report(setting.path, problem, remedy, line, code=code)
 
     def _tidy_folder(self, value: str) -> str:
         return self._files.relative(Path(posixpath.normpath(value.replace("\\", "/"))))

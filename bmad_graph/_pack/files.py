@@ -63,6 +63,8 @@ class PackFiles:
         self._roots = [root.parts for root in roots if root.is_relative_to(project)]
         self._texts: dict[Path, str] = {}
         self._has: dict[Path, bool] = {}
+        self._below: dict[Path, dict[str, list[Path]]] = {}
+        self._yaml: dict[str, Any] = {}
         self._spellings: dict[Path, dict[str, str]] = {}
 
     def has(self, path: Path) -> bool:
@@ -115,14 +117,15 @@ class PackFiles:
     def read_yaml(self, path: Path) -> dict[str, Any]:
         text = self.read_optional(path, MAX_SETTINGS_BYTES)
         try:
-            values = load_yaml(text)
+            # Every agent has the same blank customisation file.
+            values = self._yaml[text] = self._yaml.get(text) or load_yaml(text)
             if not isinstance(values, dict | None):
                 raise ValueError("it is not a list of keys and values")
         except ValueError as error:
             problem = f"It is not valid YAML ({error}), so its keys are read one by one."
             self.report(path, problem, "Correct it.", line_in(str(error)), code="invalid_yaml")
             return recover_keys(text)
-        return values or {}
+        return dict(values or {})
 
     def read_toml(self, path: Path) -> dict[str, Any]:
         try:
@@ -161,6 +164,15 @@ class PackFiles:
             ignored = skipped - SAMPLE_FOLDERS if Path(parent) == self.folder else skipped
             folders[:] = sorted(name for name in folders if name not in ignored and not name.startswith("."))
             yield from (Path(parent, name) for name in sorted(names))
+
+    def names_below(self, folder: Path) -> dict[str, list[Path]]:
+        """For each name in `folder` or in a folder just below it, the folders that hold it."""
+        if folder not in self._below:
+            holders = self._below[folder] = {}
+            for holder in (folder, *(folder / name for name in _names_in(folder))):
+                for name in _names_in(holder):
+                    holders.setdefault(name, []).append(holder)
+        return self._below[folder]
 
     def skill_file(self, name: str) -> Path | None:
         paths = (skills / name / "SKILL.md" for skills in self.skill_folders)

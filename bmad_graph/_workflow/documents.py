@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import statistics
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatch
 
@@ -9,13 +10,11 @@ from bmad_graph._workflow.model import OUTPUT_FOLDERS, InputPattern, Output
 from bmad_graph._workflow.source import Source
 
 # Packs state this only in prose. It is the one thing that goes by a workflow's name.
-_NEEDS_A_PRD = frozenset(
-    {"create-architecture", "create-epics-and-stories", "check-implementation-readiness", "edit-prd", "validate-prd"}
-)
+_NEEDS_A_PRD = frozenset({"create-architecture", "create-epics-and-stories", "check-implementation-readiness"})
 _PRD = "*prd*.md"
 _LONGEST_LINE = 2_000
 
-_DOCUMENT = re.compile(r"(?<!\{)\{\{?(\w+)\}\}?/([\w{}./-]{1,200}\.md)\b")
+_DOCUMENT = re.compile(r"(?<!\{)\{\{?(\w+)\}\}?/([\w{}./-]{1,200}\.(?:md|ya?ml|json|csv|html|txt))\b")
 _OUTPUT_KEY = re.compile(r"\w*(output|wip)_?(file|path|doc\w*)?", re.IGNORECASE)
 _WRITING = re.compile(r"\b(create|copy|initiali[sz]e|write|save|append|populate)\b", re.IGNORECASE)
 _SEARCHING = re.compile(r"\b(look for|search|find|load|read)\b", re.IGNORECASE)
@@ -27,21 +26,30 @@ _STATUS = re.compile(
 
 
 def find_output(
-    sources: Sequence[Source], last: Source, variables: Mapping[str, str], files: Mapping[str, str]
+    sources: Sequence[Source], last: Source, variables: Mapping[str, str], files: Mapping[str, str], mode: str = ""
 ) -> Output | None:
-    """`sources` are the entry and the steps, in the order run; `files` are the data files that they use."""
+    """`sources` are the entry and the steps, in the order run; `files` are the data files that they use.
+
+    Where an entry names a document for each of its modes, `mode` picks the one with that word in its name.
+    """
     keys = (source.keys[key] for source in sources for key in source.own_keys if _OUTPUT_KEY.fullmatch(key))
     lines = _lines(sources)
-    written = (line[verb.end() :] for line in lines if (verb := _WRITING.search(line)))
-    places = (place for text in (*keys, *written) for place in _documents_in(text, variables))
-    if not (place := next(places, None)):
+    written = (line[verb.end() :] for line in lines if "}/" in line and (verb := _WRITING.search(line)))
+    declared = [place for key in keys for place in _documents_in(_from_a_folder(key, variables), variables)]
+    # In prose, another kind of file is usually a side product, such as a status file or a mock-up.
+    in_prose = (place for text in written for place in _documents_in(text, variables) if "status." not in place[1])
+    places = [*declared, *sorted(in_prose, key=lambda place: not place[1].endswith(".md"))]
+    if not places:
         return None
-    folder, name = place
+    folder, name = place = next(
+        (place for place in places if mode and mode in re.split(r"[/_.-]", place[1])), places[0]
+    )
+    if not name.endswith(".md"):
+        return Output(folder=folder, name=name, progress_key=None)
     final_name = _renamed(last, place, variables)
     text = "\n".join(lines)
     template = _template(lines, name, files)
-    progress = _PROGRESS_KEY.search(files.get(template or "", "") + "\n" + text)
-    progress_key = progress[0] if progress else "stepsCompleted"
+    progress_key = find_progress_key(files.get(template or "", "") + "\n" + text)
     examples = re.findall(rf"{progress_key}\W{{1,6}}\[ *(\S)", text)
     numbers = sum(example.isdigit() for example in examples)
     statuses = _STATUS.findall(last.text)
@@ -56,15 +64,22 @@ def find_output(
     )
 
 
+def find_progress_key(text: str) -> str:
+    """The spelling that the text uses most."""
+    lines = "\n".join(line for line in text.split("\n") if "ompleted" in line)
+    return str(statistics.mode(_PROGRESS_KEY.findall(lines) or ["stepsCompleted"]))
+
+
 def find_inputs(name: str, sources: Sequence[Source], output: Output | None) -> tuple[InputPattern, ...]:
     """`sources` are the entry and the first step. A search for the workflow's own document is not an input."""
     globs = []
     for line in _lines(sources):
         if not re.search(r"\bexample\b", line, re.IGNORECASE):
             globs += [glob for written in _GLOB.findall(line) if (glob := _file_glob(written, line))]
+    subject = output.subject if output else None
     own = [posixpath.basename(own) for own in (output.name, output.working_name) if own] if output else []
     globs = [glob for glob in globs if not any(fnmatch(own_name, glob) for own_name in own)]
-    required = [_PRD] if name.removeprefix("bmad-") in _NEEDS_A_PRD else []
+    required = [subject] if subject else [_PRD] if name.removeprefix("bmad-") in _NEEDS_A_PRD else []
     return tuple(InputPattern(glob=glob, required=glob in required) for glob in dict.fromkeys([*required, *globs]))
 
 
@@ -72,8 +87,14 @@ def _lines(sources: Sequence[Source]) -> list[str]:
     return [line[:_LONGEST_LINE] for source in sources for line in source.text.split("\n")]
 
 
+def _from_a_folder(path: str, variables: Mapping[str, str]) -> str:
+    """A path that is spelt out from the project, in terms of the output folder that holds it."""
+    holder = next((folder for folder in OUTPUT_FOLDERS if path.startswith(f"{variables[folder]}/")), None)
+    return f"{{{holder}}}{path.removeprefix(variables[holder])}" if holder else path
+
+
 def _documents_in(text: str, variables: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Each Markdown file under an output folder, as that folder's variable and the name within it."""
+    """Each file under an output folder, as that folder's variable and the name within it."""
     places = []
     for variable, name in _DOCUMENT.findall(text):
         if ".." in name.split("/"):
@@ -96,11 +117,17 @@ def _renamed(last: Source, place: tuple[str, str], variables: Mapping[str, str])
 
 
 def _template(lines: Sequence[str], document: str, files: Mapping[str, str]) -> str | None:
-    """The file that a line copies to the document, or else the first that is called a template."""
+    """The file that a line copies to the document, or else the template that is named after it or the only one."""
     texts = [path for path in files if path.endswith(".md")]
     copying = (line for line in lines if document in line and re.search(r"(?i)\b(copy|template|from)\b", line))
     copied = (path for line in copying for path in texts if path in line)
-    return next(copied, None) or next((path for path in texts if "template" in "/".join(path.split("/")[-2:])), None)
+    templates = [path for path in texts if "template" in "/".join(path.split("/")[-2:])]
+    namesakes = (path for path in templates if _words(path) - {"template"} <= _words(document))
+    return next(copied, None) or next(namesakes, None) or (templates[0] if len(templates) == 1 else None)
+
+
+def _words(path: str) -> set[str]:
+    return set(re.split(r"[\W_]+", posixpath.basename(path).lower()))
 
 
 def _file_glob(written: str, line: str) -> str | None:

@@ -45,6 +45,7 @@ class Link:
     key: str = ""
     firm: bool = False
     """The step takes this link as a matter of course, not on a condition."""
+    line: int | None = None
 
     @property
     def declared_next(self) -> bool:
@@ -71,7 +72,7 @@ def step_number(path: Path) -> tuple[int, str] | None:
 def find_links(source: Source) -> list[Link]:
     """The transitions of a step or an entry file: those in its keys, then those in its prose."""
     links = [
-        Link(mention.path, mention.exists, mention.key, firm=bool(_NEXT_KEY.match(mention.key)))
+        Link(mention.path, mention.exists, mention.key, bool(_NEXT_KEY.match(mention.key)), source.line_of(mention.key))
         for mention in source.key_mentions()
         if _BRANCH_KEY.match(mention.key) and mention.path.suffix == ".md" and not is_entry_file(mention.path)
     ]
@@ -82,7 +83,7 @@ def find_links(source: Source) -> list[Link]:
         if _names_a_step(mention) and _is_transition(source, mention):
             line = source.lines[mention.line][: 2 * _LOOK_BACK]
             firm = bool(_CONTINUE_CHOICE.search(line) or (mention.line >= closing and not _CONDITION.search(line)))
-            links.append(Link(mention.path, mention.exists, mention.key, firm))
+            links.append(Link(mention.path, mention.exists, mention.key, firm, source.first_line + mention.line))
     return [link for link in links if link.path != source.path]
 
 

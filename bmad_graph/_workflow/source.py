@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from bmad_graph._errors import InputError
 from bmad_graph._pack.config import expand
-from bmad_graph._pack.files import Fault, PackFiles
+from bmad_graph._pack.files import Fault, PackFiles, Severity, line_in
 from bmad_graph._pack.layout import PACK_NAMES
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.variables import fill, variable_names
@@ -18,11 +19,17 @@ MAX_SOURCE_BYTES = 200_000
 MAX_MENTIONS = 500
 _LONGEST_KEY = 400
 
-_PATH = r"[\w{}./\\-]"
+_MAX_SPACES_IN_PATH = 6
+
+_PATH = r"[\w\u0300-\u036f{}%./\\-]"
 _TOKEN = re.compile(rf"(?<!{_PATH})(?:{_PATH}{{1,300}}\.[a-z]{{2,4}}(?![\w/-])|\{{\{{?[\w-]+\}}\}}?(?![\w{{}}/]))")
-_FILE_NAME = re.compile(r"\.(md|csv|ya?ml|json|txt|html|xml)$")
+_WORD_BEFORE = re.compile(rf"{_PATH}{{1,200}} $")
+_SETTING = re.compile(r"\{config_source\}:([\w-]+)")
+_SUFFIX = re.compile(r"\.(md|csv|ya?ml|json|txt|html|xml)")
+_FILE_NAME = re.compile(f"{_SUFFIX.pattern}$")
 _DEFINITION = re.compile(r"^[ \t]*[-*] +`(\w+)` *= *`([^`\n/]*/[^`\n]*)`", re.MULTILINE)
 _OWN_FOLDER_KEY = re.compile(r"(workflow|installed)_?(path|root|folder)", re.IGNORECASE)
+_OWN_FOLDER = ("installed_path", "workflow_path", "skill-root")
 _SNAPSHOT = re.compile(r"\[\[bmad-snapshot:([^\]\s]{1,300})\]\]")
 _CONFIG_TOKEN = re.compile(r"\{\{(?:config(?:\.\w+)*)?\.(\w+)\}\}")
 # In a body these are blanks for the model or the engine, whatever the frontmatter says.
@@ -49,17 +56,27 @@ class Source:
         self.faults: list[Fault] = []
         self.root: Path = entry.root if entry else path.parent
         self._files = files
-        page = parse_page(files.read(path, MAX_SOURCE_BYTES))
+        text = files.read(path, MAX_SOURCE_BYTES)
+        page = parse_page(text)
         if page.problem:
-            self.report(f"Its frontmatter is not valid YAML ({page.problem}), so it is read loosely.", "Correct it.")
+            problem = f"Its frontmatter is not valid YAML ({page.problem.split(': ', 1)[-1]}), so it is read loosely."
+            self.report("invalid_frontmatter", problem, "Correct it.", (line_in(page.problem) or 0) + 1)
         self.values = page.values
         body = _CONFIG_TOKEN.sub(r"{\1}", _SNAPSHOT.sub(r"./\1", page.body))
         self.lines = body.strip("\n").split("\n")
+        self.first_line = text.count("\n") - page.body.lstrip("\n").count("\n") + 1
+        """The number, in the file, of the first of `lines`."""
+        root = files.relative(self.root)
+        self._own_files = files.names_below(self.root)
+        self._spaced = " " in root or " " in "".join(self._own_files)
+        self._located: dict[str, Path | None] = {}
 
         own = {key: value for key, value in _flatten(page.values) if key not in _LABELS}
         own |= {} if entry else dict(_DEFINITION.findall(body))
-        root = files.relative(self.root)
-        inherited = entry.keys if entry else {"installed_path": root, "skill-root": root, "skill-name": self.root.name}
+        self.settings_used = {key: match[1] for key, value in own.items() if (match := _SETTING.search(value))}
+        """The config key that each `{config_source}:key` value reads."""
+        own = {key: _SETTING.sub(r"{\1}", value) for key, value in own.items()}
+        inherited = entry.keys if entry else dict.fromkeys(_OWN_FOLDER, root) | {"skill-name": self.root.name}
         self.keys: dict[str, str] = self._resolve_keys(own, inherited)
         self.own_keys = [key for key in own if key in self.keys]
         self.mentions: list[Mention] = []
@@ -74,20 +91,29 @@ class Source:
         """Whether the mention's line only gives a path a name."""
         return bool(_DEFINITION.match(self.lines[mention.line]))
 
-    def report(self, problem: str, remedy: str) -> None:
-        self.faults.append(Fault(self._files.relative(self.path), problem, remedy))
+    def line_of(self, key: str) -> int | None:
+        return self._files.line_of_key(self.path, key)
+
+    def is_in_pack(self, path: Path) -> bool:
+        return path.is_relative_to(self._files.folder)
+
+    def report(
+        self, code: str, problem: str, remedy: str, line: int | None = None, severity: Severity = "warning"
+    ) -> None:
+        self.faults.append(Fault(self._files.relative(self.path), problem, remedy, line, severity, code))
 
     def _resolve_keys(self, own: dict[str, str], inherited: dict[str, str]) -> dict[str, str]:
         usable = {
             key: self._files.without_root(value)
             for key, value in own.items()
-            if 0 < len(value) <= _LONGEST_KEY and key not in variable_names(value) and "{config_source}:" not in value
+            if 0 < len(value) <= _LONGEST_KEY and key not in variable_names(value)
         }
         for key in filter(_OWN_FOLDER_KEY.fullmatch, usable):
             if usable[key] in (".", "./"):
                 usable[key] = self._files.relative(self.root)
             elif "{" not in usable[key] and not os.path.isdir(self._files.locate(usable[key])):  # noqa: PTH112
-                self.report(f"`{key}` names a missing folder, so the workflow's own is used.", "Correct it.")
+                problem = f"`{key}` names a missing folder, so the workflow's own is used."
+                self.report("missing_folder", problem, "Correct it.", self.line_of(key))
                 usable[key] = self._files.relative(self.root)
         keys = expand(inherited | usable, self._files.relative(self.path))
         for key in usable:
@@ -96,34 +122,70 @@ class Source:
         return keys
 
     def _resolve_line(self, index: int) -> str:
-        def resolve(token: re.Match[str]) -> str:
-            written = self._files.without_root(fill(token[0], self.keys))
+        line = self.lines[index]
+        if "{" not in line and not _SUFFIX.search(line):
+            return line
+        parts, done = [], 0
+        for token in _TOKEN.finditer(line):
+            start = self._start_of_path(line, done, token) if self._spaced else token.start()
+            written = self._filled(line[start : token.end()])
             if not (path := self._locate(written)):
-                return token[0]
+                continue
             if len(self.mentions) == MAX_MENTIONS:
                 message = f"{self._files.relative(self.path)} names files more than {MAX_MENTIONS} times. Split it."
                 raise InputError("file_too_large", message)
             key = token[0].strip("{}")
             exists = self._files.has(path)
-            self.mentions.append(Mention(path, exists, key if key in self.keys else "", index, token.start()))
-            return self._files.relative(path) if exists and "/" in written else token[0]
+            self.mentions.append(Mention(path, exists, key if key in self.keys else "", index, start))
+            is_path = exists and ("/" in written or "\\" in written)
+            parts += [line[done:start], self._files.relative(path) if is_path else line[start : token.end()]]
+            done = token.end()
+        return self._filled("".join(parts) + line[done:])
 
-        line = self.lines[index]
-        if "{" not in line and "." not in line:
-            return line
-        return self._files.without_root(fill(_TOKEN.sub(resolve, line), self.keys))
+    def _start_of_path(self, line: str, earliest: int, token: re.Match[str]) -> int:
+        """A path may hold spaces. The words before a name belong to it if they make it a file, or a quoted path."""
+        starts = [token.start()]
+        while len(starts) <= _MAX_SPACES_IN_PATH and (
+            word := _WORD_BEFORE.search(line, max(earliest, starts[-1] - 201), starts[-1])
+        ):
+            starts.append(word.start())
+        for start in reversed(starts):
+            if (path := self._locate(self._filled(line[start : token.end()]))) and self._files.has(path):
+                return start
+        return starts[-1] if line[: starts[-1] + 2].endswith("`./") else token.start()
+
+    def _filled(self, text: str) -> str:
+        return self._files.without_root(fill(text, self.keys)) if "{" in text else text
 
     def _locate(self, written: str) -> Path | None:
-        """Packs write paths from the file, from the workflow's folder and from the project."""
-        written = written.replace("\\", "/")
         if "{" in written or "*" in written or not _FILE_NAME.search(written):
             return None
-        from_project = self._files.locate(written)
-        first = written.partition("/")[0]
-        if first in (*PACK_NAMES, self._files.relative(self.root).partition("/")[0]):
-            return from_project
-        near = [Path(os.path.normpath(base / written)) for base in (self.path.parent, self.root)]
-        return next(filter(self._files.has, near), near[0])
+        if written not in self._located:
+            self._located[written] = self._find(unquote(written).replace("\\", "/"))
+        return self._located[written]
+
+    def _find(self, written: str) -> Path:
+        """Packs write paths from the file, from the workflow's folder and from the project."""
+        files = self._files
+        if written.partition("/")[0] in (*PACK_NAMES, files.relative(self.root).partition("/")[0]):
+            places = [files.locate(written)]
+        else:
+            places = [
+                files.as_on_disk(Path(os.path.normpath(base / written))) for base in (self.path.parent, self.root)
+            ]
+        return next(filter(files.has, places), None) or self._moved_step(written) or places[0]
+
+    def _moved_step(self, written: str) -> Path | None:
+        """The workflow's one step with this very name, where the path has its folder wrong."""
+        name = written.rpartition("/")[2]
+        same = [folder / name for folder in self._own_files.get(name, ())] if name.startswith("step-") else []
+        if len(same) != 1 or not self._files.has(same[0]):
+            return None
+        if "/" in written:
+            problem = f"There is no {written}, so the step of that name in {same[0].parent.name} is used."
+            line = next((self.first_line + index for index, text in enumerate(self.lines) if name in text), None)
+            self.report("moved_step", problem, "Correct the path.", line)
+        return same[0]
 
 
 def _flatten(values: dict[str, Any]) -> Iterator[tuple[str, str]]:

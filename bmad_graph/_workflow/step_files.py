@@ -2,39 +2,38 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from bmad_graph._errors import InputError
 from bmad_graph._pack.files import PackFiles
 from bmad_graph._pack.pack import Pack
 from bmad_graph._pack.routes import WorkflowRoute
-from bmad_graph._workflow.documents import find_inputs, find_output
+from bmad_graph._workflow.documents import find_inputs, find_output, find_progress_key
 from bmad_graph._workflow.links import is_entry_file, is_step_file
-from bmad_graph._workflow.model import END, Step, Workflow
+from bmad_graph._workflow.model import END, Output, Step, Workflow
+from bmad_graph._workflow.modes import CREATE, EDIT, VALIDATE, choose_mode, find_modes
+from bmad_graph._workflow.needs import out_of_scope, uses_subagents, web_need
+from bmad_graph._workflow.references import report_loose_references
 from bmad_graph._workflow.source import Source
-from bmad_graph._workflow.step_graph import StepGraph
+from bmad_graph._workflow.step_graph import StepGraph, starts
+from bmad_graph._workflow.subject import stated_purpose, work_on
 
 MAX_ATTACHMENT_BYTES = 100_000
 
 _OPTIONAL_TITLE = re.compile(r"\(optional( step)?\)", re.IGNORECASE)
 _OPTIONAL_BODY = re.compile(r"^\W{0,12}(optional step\b|this step is optional\b)", re.IGNORECASE | re.MULTILINE)
-_LINE_START = r"^[ \t]*+(?:[-*]|\d+\.)?[ \t*]*+"
-_OUT_OF_SCOPE = {
-    "edits source code": re.compile(
-        _LINE_START + r"(?:implement (?:the|each|all|this) (?:tasks?|changes?|fix\w*|story|intent|spec)\b"
-        r"|(?:write|edit|modify|change) (?:the )?(?:source )?code\b(?! of))",
-        re.IGNORECASE | re.MULTILINE,
-    ),
-    "needs a shell": re.compile(
-        rf"(?:`|^[ \t]*)git (?:diff|add|commit|rev-parse|checkout|push|stash)\b|{_LINE_START}run (?:the |all )*tests\b",
-        re.IGNORECASE | re.MULTILINE,
-    ),
-}
 
 
 def compile_step_files(pack: Pack, route: WorkflowRoute, entry: Source, intent: str | None = None) -> Workflow:
-    graph = StepGraph(pack.files, entry)
-    variables = pack.config.variables(route.module)
+    """The graph for `intent`, or for the entry's default mode."""
+    modes = find_modes(entry, starts(entry))
+    if len(modes) == 1 and (purpose := stated_purpose(route.description)):
+        modes = dict.fromkeys(purpose[:1], *modes.values())
+    mode = choose_mode(modes, intent)
+    graph = StepGraph(pack.files, entry, modes[mode], modes.values())
+    variables = pack.config.variables(route.module, entry.path)
     sources = graph.sources
     step_paths = {source.path for source in sources.values()}
     used = {name: _data_files(pack.files, source, step_paths) for name, source in sources.items()}
@@ -42,8 +41,22 @@ def compile_step_files(pack: Pack, route: WorkflowRoute, entry: Source, intent: 
 
     main = [name for name in graph.default_path if name != END]
     in_order = [*main, *(name for name in graph.reachable if name not in {*main, *graph.continuations})]
-    files = {path: text for name in (*in_order, *sources) for path, text in used[name].items()}
-    output = find_output([entry, *(sources[name] for name in in_order)], sources[main[-1]], variables, files)
+    running = [entry, *(sources[name] for name in in_order)]
+    text = "\n".join(source.text for source in running)
+    files = {path: content for name in (*in_order, *sources) for path, content in used[name].items()}
+    # What an entry with several modes says of its document is about creating it.
+    writers = running[1:] if mode in (EDIT, VALIDATE) and CREATE in modes else running
+    output = find_output(writers, sources[main[-1]], variables, files, mode if len(modes) > 1 else "")
+    if mode == EDIT or (mode == VALIDATE and not output):
+        subject = _subject(pack, route, entry, has_create=CREATE in modes)
+        output = (subject and work_on(subject, mode, route.name, find_progress_key(text))) or output
+
+    for source in running:
+        report_loose_references(source, variables)
+    obstacle = _dead_end(graph) or out_of_scope({name: sources[name].text for name in graph.reachable})
+    faults = dict.fromkeys(fault for source in (entry, *sources.values()) for fault in source.faults)
+    for fault in faults:
+        pack.files.report_workflow_fault(fault)
     return Workflow(
         name=route.name,
         module=route.module,
@@ -57,9 +70,22 @@ def compile_step_files(pack: Pack, route: WorkflowRoute, entry: Source, intent: 
         inputs=find_inputs(route.name, [entry, sources[graph.first]], output),
         variables=variables,
         files=files,
-        warnings=tuple(dict.fromkeys(str(fault) for source in (entry, *sources.values()) for fault in source.faults)),
-        obstacle=_obstacle(graph),
+        intent=mode if len(modes) > 1 else None,
+        intents=tuple(modes) if len(modes) > 1 else (),
+        uses_subagents=uses_subagents(text),
+        web=web_need(text),
+        warnings=tuple(map(str, faults)),
+        obstacle=obstacle,
     )
+
+
+def _subject(pack: Pack, route: WorkflowRoute, entry: Source, *, has_create: bool) -> Output | None:
+    """The document to edit or validate: the one that the entry's create mode writes, or its description names."""
+    if has_create:
+        with suppress(InputError):  # A damaged create mode is reported when it is compiled for its own sake.
+            return compile_step_files(pack, route, Source(pack.files, entry.path), CREATE).output
+    purpose = stated_purpose(route.description)
+    return purpose[1] if purpose else None
 
 
 def _step(files: PackFiles, graph: StepGraph, name: str, attachments: Iterable[str]) -> Step:
@@ -92,17 +118,17 @@ def _data_files(files: PackFiles, source: Source, steps: set[Path]) -> dict[str,
         try:
             texts[files.relative(path)] = files.read(path, MAX_ATTACHMENT_BYTES)
         except InputError as error:
-            source.report(f"{path.name} is not attached.", error.message)
+            source.report(error.code, f"{path.name} is not attached.", error.message)
     return texts
 
 
-def _obstacle(graph: StepGraph) -> str | None:
-    if graph.default_path[-1] != END:
-        stuck = graph.sources[graph.default_path[-1]]
-        cause = next((str(fault) for fault in stuck.faults if "links to" in fault.problem), None)
-        return f"No ending can be reached. {cause or f'{stuck.path.name} only leads back. Give it a way out.'}"
-    for what, wording in _OUT_OF_SCOPE.items():
-        for name in graph.reachable:
-            if wording.search(graph.sources[name].text):
-                return f"It {what} ({name}), and bmad-graph only writes documents. Run it in your IDE."
-    return None
+def _dead_end(graph: StepGraph) -> str | None:
+    """Why no ending can be reached. The fault behind it becomes an error."""
+    if graph.default_path[-1] == END:
+        return None
+    stuck = graph.sources[graph.default_path[-1]]
+    if not any(fault.code == "dangling_link" for fault in stuck.faults):
+        stuck.report("no_ending", f"{stuck.path.name} only leads back.", "Give it a way out.")
+    index, cause = next(pair for pair in enumerate(stuck.faults) if pair[1].code in ("dangling_link", "no_ending"))
+    stuck.faults[index] = replace(cause, severity="error")
+    return f"No ending can be reached. {cause}"

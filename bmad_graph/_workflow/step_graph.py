@@ -1,10 +1,11 @@
 """Which files are a workflow's steps, and how they lead to one another."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from bmad_graph._errors import InputError
-from bmad_graph._pack.files import REINSTALL, PackFiles
+from bmad_graph._pack.files import REINSTALL, Fault, PackFiles
 from bmad_graph._workflow.flow import Node, default_path, order_successors, reachable
 from bmad_graph._workflow.links import Link, find_links, is_step_file, links_by_number, step_number
 from bmad_graph._workflow.model import END
@@ -12,6 +13,7 @@ from bmad_graph._workflow.source import Source
 
 MAX_STEPS = 200
 
+_MODE_KEY = re.compile(r"(create|edit|validate)_?workflow", re.IGNORECASE)
 _CONTINUATION = re.compile(r"\d[a-z][-_].*\b(continue|continuation|resume)\b|[-_](continue|resume)$|\d[a-z]-return$")
 
 
@@ -27,23 +29,27 @@ def starts(entry: Source) -> list[Link]:
         for mention in (*entry.key_mentions(), *entry.mentions)
         if mention.exists and is_step_file(mention.path) and mention.path.is_relative_to(entry.root)
     ]
+    links += [
+        Link(mention.path, mention.exists, mention.key, line=entry.line_of(mention.key))
+        for mention in entry.key_mentions()
+        if links and _MODE_KEY.fullmatch(mention.key) and is_step_file(mention.path)
+    ]
     return sorted(links, key=lambda link: (not link.declared_next, not link.exists, _order(link.path)[0]))
 
 
 class StepGraph:
-    def __init__(self, files: PackFiles, entry: Source) -> None:
+    def __init__(self, files: PackFiles, entry: Source, start: Link, modes: Iterable[Link]) -> None:
+        """`modes` are the first steps of all the entry's modes, and `start` that of the one to compile."""
         self._files = files
         self._entry = entry
         self._links: dict[Path, list[Link]] = {}
-        start, *other_starts = starts(entry)
         if not start.exists:
             message = f"Its first step, {files.relative(start.path)}, is missing. {REINSTALL}"
             raise InputError("not_runnable", message)
-        other_modes = {link.path.parent for link in other_starts if link.exists} - {start.path.parent}
-        if other_modes:
-            problem = f"It offers several modes, and only the one that begins at {start.path.name} is compiled."
-            entry.report(problem, "Give each of the others an entry file.")
-        self._foreign = (other_modes | self._folders_of_siblings()) - {start.path.parent}
+        self._other_starts = {link.path for link in modes} - {start.path}
+        self._foreign = ({path.parent for path in self._other_starts} | self._folders_of_siblings()) - {
+            start.path.parent
+        }
 
         self.first = step_id(start.path)
         self.sources = self._read_steps(start.path)
@@ -53,8 +59,10 @@ class StepGraph:
         self.default_path = default_path(self.first, self.successors)
         self.reachable = reachable(self.first, self.successors)
         for name, source in self.sources.items():
-            if name not in self.reachable:
-                source.report("No usable link leads to this step, so it never runs.", "Link to it or remove it.")
+            # Where modes share a folder, a step that this one leaves out may be another's.
+            if name not in self.reachable and all(path.parent != source.path.parent for path in self._other_starts):
+                problem = "No usable link leads to this step, so it never runs."
+                source.report("unreachable_step", problem, "Link to it or remove it.")
 
     def _folders_of_siblings(self) -> set[Path]:
         """Several workflows can share a folder. A link into another's steps hands over to it and is no edge."""
@@ -74,14 +82,15 @@ class StepGraph:
             if len(pending) > MAX_STEPS:
                 raise InputError("not_runnable", f"It has more than {MAX_STEPS} step files. Split it.")
             if step_id(path) in sources:
-                self._entry.report(f"Two steps are called {path.name}, and only the first is used.", "Rename one.")
+                problem = f"Two steps are called {path.name}, and only the first is used."
+                self._entry.report("duplicate_name", problem, "Rename one.")
                 continue
             try:
                 source = sources[step_id(path)] = Source(self._files, path, self._entry)
             except InputError as error:
                 if path == start:
                     raise
-                self._entry.report(f"The step {path.name} is skipped.", error.message)
+                self._entry.faults.append(Fault.of_error(self._files.relative(path), error))
                 continue
             self._links[path] = [link for link in find_links(source) if not link.exists or self._is_own(link.path)]
             pending += dict.fromkeys(
@@ -89,11 +98,14 @@ class StepGraph:
             )
             if not any(other.parent == path.parent for other in self._links if other != path):
                 beside = filter(is_step_file, sorted(path.parent.glob("*.md")))
-                pending += [other for other in beside if other not in pending and self._files.has(other)]
+                known = {*pending, *self._other_starts}
+                pending += [other for other in beside if other not in known and self._files.has(other)]
         return dict(sorted(sources.items(), key=lambda item: _order(item[1].path)))
 
     def _is_own(self, path: Path) -> bool:
         own_folders = {step.parent for step in self._links}
+        if path in self._other_starts:
+            return False
         return path.parent in own_folders or (
             path.is_relative_to(self._entry.root) and path.parent not in self._foreign
         )
@@ -114,8 +126,9 @@ class StepGraph:
                 links = [link for link in links if link.firm]
             working = [link for link in links if link.path in names]
             dangling = {link.path: link for link in reversed(links) if link.path not in names}
-            for path in dangling:
-                source.report(f"It links to {path.name}, which is missing.", "Add that file or correct the link.")
+            for path, link in dangling.items():
+                problem = f"It links to {path.name}, which {'cannot be read' if link.exists else 'is missing'}."
+                source.report("dangling_link", problem, "Add that file or correct the link.", link.line)
             nodes[name] = Node(
                 number=step_number(source.path),
                 targets=tuple(dict.fromkeys(names[link.path] for link in working)),

@@ -1,0 +1,119 @@
+"""The pack's half of `doctor`: what is installed, and every fault that reading all of it brings out."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from bmad_graph._errors import InputError
+from bmad_graph._pack.agent_file import Agent, MenuItem
+from bmad_graph._pack.config import table
+from bmad_graph._pack.files import REINSTALL, Fault
+from bmad_graph._pack.integrity import modified_files
+from bmad_graph._pack.inventory import short_name
+from bmad_graph._pack.pack import Pack
+from bmad_graph._pack.routes import WorkflowRoute
+from bmad_graph._workflow.load import load_workflow
+from bmad_graph._workflow.model import Workflow
+
+_NOT_INSTALLED = "Install what it names, or remove the item."
+
+
+@dataclass(frozen=True)
+class AgentSummary:
+    id: str
+    name: str
+    title: str
+    activation_steps: int
+    menu: list[str]
+    unavailable: list[str]
+    """The menu's codes whose target is not installed."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Paths are relative to the project."""
+
+    project: str
+    folder: str
+    version: str | None
+    modules: list[str]
+    skill_folders: list[str]
+    workflows: int
+    runnable: int
+    dialects: dict[str, int]
+    unlisted: list[str]
+    """The workflows that no manifest has a row for."""
+    agents: list[AgentSummary]
+    output_folders: list[str]
+
+
+def examine_pack(pack: Pack) -> tuple[Layout, list[Fault]]:
+    files = pack.files
+    for module in pack.config.modules:
+        try:
+            pack.config.variables(module)
+        except InputError as error:
+            files.report_error(pack.config.source(module), error)
+    workflows = [workflow for route in pack.routes if (workflow := _load_every_intent(pack, route))]
+    if not pack.routes and not any(fault.severity == "error" for fault in files.faults):
+        files.report(pack.folder, "The pack has no workflows.", REINSTALL, severity="error", code="no_workflows")
+    for path in modified_files(files):
+        remedy = "Keep a copy, since the next install may replace it."
+        files.report(path, "It has been modified since it was installed.", remedy, severity="info", code="modified")
+
+    version = table(files.read_yaml(files.manifest_path("manifest.yaml")), "installation").get("version")
+    folders = {w.variables[w.output.folder if w.output else "planning_artifacts"] for w in workflows if not w.obstacle}
+    layout = Layout(
+        project=str(pack.project),
+        folder=pack.folder.name,
+        version=str(version) if version else None,
+        modules=sorted({*(route.module for route in pack.routes), *(module for module, _ in pack.agents)}),
+        skill_folders=list(map(files.relative, pack.skill_folders)),
+        workflows=len(pack.routes),
+        runnable=sum(not workflow.obstacle for workflow in workflows),
+        dialects=dict(Counter(workflow.dialect for workflow in workflows)),
+        unlisted=sorted(f"{entry.module}/{entry.name}" for entry in pack.unlisted),
+        agents=[_examine_agent(pack, module, agent) for (module, _), agent in pack.agents.items()],
+        output_folders=sorted(folders),
+    )
+    return layout, [*files.faults, *files.workflow_faults]
+
+
+def _load_every_intent(pack: Pack, route: WorkflowRoute) -> Workflow | None:
+    """The workflow in its default mode. The readers report their faults to the pack as they go."""
+    name, default = f"{route.module}/{route.name}", None
+    try:
+        default = load_workflow(pack, name)
+        for intent in default.intents:
+            if intent != default.intent:
+                load_workflow(pack, name, intent=intent)
+    except InputError as error:
+        # A broken config stops each workflow of its module, and is one fault.
+        if not any(fault.severity == "error" and fault.problem in error.message for fault in pack.files.faults):
+            pack.files.report_workflow_fault(Fault.of_error(pack.files.relative(route.workflow_file), error))
+    return default
+
+
+def _examine_agent(pack: Pack, module: str, agent: Agent) -> AgentSummary:
+    dead = [item for item in agent.menu if not _is_available(pack, item)]
+    for item in dead:
+        problem = f"Menu item `{item.code}` launches `{pack.files.without_root(item.target)}`, which is not installed."
+        pack.files.report(item.defined_in, problem, _NOT_INSTALLED, item.line, code="dead_menu_item")
+    return AgentSummary(
+        id=f"{module}/{agent.name}",
+        name=agent.display_name,
+        title=agent.title,
+        activation_steps=len(agent.activation),
+        menu=[item.code for item in agent.menu],
+        unavailable=[item.code for item in dead],
+    )
+
+
+def _is_available(pack: Pack, item: MenuItem) -> bool:
+    target = item.target.removeprefix("skill:").strip()
+    if not target or target.startswith("prompt:"):
+        return True
+    if "/" in target or "\\" in target:
+        return any(map(pack.files.has, (pack.files.locate(target), item.defined_in.parent / target)))
+    if pack.files.skill_file(target) or pack.files.has(item.defined_in.parent / target):
+        return True
+    return any(short_name(route.name) == short_name(target) for route in pack.routes)
