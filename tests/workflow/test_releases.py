@@ -10,7 +10,6 @@ import pytest
 from support.packs import read_key, successors
 from support.releases import RELEASES, installed_release
 
-from bmad_graph._errors import InputError
 from bmad_graph._pack.pack import Pack
 from bmad_graph._workflow.flow import default_path
 from bmad_graph._workflow.load import list_workflows, load_workflow
@@ -56,12 +55,11 @@ def test_dialects_agree_with_the_keys_and_only_work_on_code_is_out_of_scope(rele
     listings = {listing.name: listing for listing in list_workflows(pack(release))}
     dialects = {key["workflow"]: key["dialect"] for key in read_key("graphs", release)["workflows"]}
     for name, listing in listings.items():
+        route = pack(release).route(name)  # A forwarding skill is listed with its target's dialect.
         # A workflow.yaml is of the XML dialect even where its instructions have no steps to label.
-        assert (
-            listing.dialect == dialects.get(name, "skill") or pack(release).route(name).workflow_file.suffix == ".yaml"
-        )
-        on_code = re.search("quick-dev|build|code-review|checkpoint|walkthrough", name)
-        assert listing.runnable == (listing.dialect == "step-files" and not on_code)
+        assert listing.dialect == dialects.get(route.name, "skill") or route.workflow_file.suffix == ".yaml"
+        beyond_documents = "quick-dev|build|dev-(story|auto)|code-review|checkpoint|walkthrough|e2e|shard|customize"
+        assert listing.runnable == (not re.search(beyond_documents, name)), name
         assert listing.runnable == (listing.reason is None)
 
 
@@ -102,13 +100,6 @@ def test_editing_and_validating_name_no_output_and_take_no_detour(release, name,
     workflow = load_workflow(pack(release), name)
     assert workflow.output is None
     assert not any(detour in step for step in default_path(workflow.first, successors(workflow)))
-
-
-@pytest.mark.parametrize(("name", "reason"), [("create-story", "XML steps"), ("prd", "prose skill")])
-def test_other_dialects_are_refused_with_their_reason(name, reason):
-    with pytest.raises(InputError, match=reason) as refusal:
-        load_workflow(pack("6.12.0"), name)
-    assert refusal.value.code == "not_runnable"
 
 
 def test_the_starter_pack_compiles_cleanly_without_langgraph():
