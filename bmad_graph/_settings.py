@@ -34,6 +34,11 @@ class Settings(BaseModel):
     max_discovery_rounds: int = Field(12, ge=0, le=200)
     max_step_calls: int = Field(40, ge=1, le=500)
     max_prompt_tokens: int = Field(120_000, ge=8_000)
+    max_tasks: int = Field(40, ge=0, le=500)
+    max_parallel_tasks: int = Field(4, ge=1, le=32)
+    web_search: bool = True
+    allow_pack_scripts: bool = False
+    script_timeout: float = Field(60, gt=0, le=3_600)
 
 
 def load_settings(project: Path, flags: Mapping[str, Any] | None = None) -> Settings:
@@ -41,6 +46,12 @@ def load_settings(project: Path, flags: Mapping[str, Any] | None = None) -> Sett
     given = {name: value for name, value in (flags or {}).items() if value not in (None, [], ())}
     chosen = _from_environment() | _checked(given, Path.cwd(), "the arguments")
     from_project = {k: v for k, v in _from_file(project / SETTINGS_FILE, project).items() if k not in chosen}
+    if from_project.get("allow_pack_scripts"):
+        raise InputError(
+            "bad_settings",
+            f"A project can't allow its own scripts. Remove allow_pack_scripts from {SETTINGS_FILE}, "
+            "and pass --allow-pack-scripts if you trust the pack.",
+        )
     for name, path in paths_in(from_project):
         # A cloned project is untrusted: it may not point a run at the rest of the machine.
         if not Path(os.path.realpath(path)).is_relative_to(project.resolve()):

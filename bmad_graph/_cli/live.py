@@ -55,6 +55,8 @@ class LiveDisplay:
                 self._rounds.append(f"discovery {event.round}: {one_line(event.question, 70)}")
             case events.DiscoveryFinished() if self._rounds:
                 self._rounds[-1] += f" ({describe_sources(event)})"
+            case events.TaskStarted():
+                self._rounds.append(f"{event.kind}: {one_line(event.label, 90)}")
             case events.Notice():
                 self._console.print(Text(f"note: {one_line(event.message)}", "yellow"))
         self._live.update(self._moving_part())

@@ -12,6 +12,9 @@ Project = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON document on stdout.")]
 SessionId = Annotated[str, Argument(metavar="ID", help="A session id, as `runs` lists them.")]
+Intent = Annotated[
+    str | None, Option("--intent", metavar="MODE", help="One of the workflow's modes, such as update or validate.")
+]
 Model = Annotated[
     str | None, Option("--model", metavar="PROVIDER:NAME", help="The model, or `outline` for a worksheet without one.")
 ]
@@ -24,6 +27,9 @@ Catalogs = Annotated[
 Repos = Annotated[list[Path] | None, Option("--repo", metavar="DIR", help="A repository to search. Repeatable.")]
 Strict = Annotated[bool, Option("--strict", help="Exit 4 unless the run ends `complete`.")]
 Events = Annotated[Path | None, Option("--events", metavar="FILE", help="Append the run's events as JSON lines.")]
+AllowScripts = Annotated[
+    bool, Option("--allow-pack-scripts", help="Let the model run the pack's Python scripts, with your permissions.")
+]
 Headless = Annotated[bool, Option("--headless", help="Never wait for a person.")]
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bmad_graph._cli.options import AsJson, Project, project_folder
+from bmad_graph._cli.options import AsJson, Intent, Project, project_folder
 from bmad_graph._cli.output import counted, note, print_json, print_table
 
 
@@ -52,6 +52,7 @@ def list_workflows(project: Project = None, as_json: AsJson = False) -> None:
 
 def graph(
     name: Annotated[str, Argument(metavar="NAME", help="A workflow, as `list` names it.")],
+    intent: Intent = None,
     project: Project = None,
     as_json: AsJson = False,
 ) -> None:
@@ -60,7 +61,7 @@ def graph(
     from bmad_graph._workflow.load import load_workflow
     from bmad_graph._workflow.mermaid import describe_graph, to_mermaid
 
-    workflow = load_workflow(Pack.open(project_folder(project)), name)
+    workflow = load_workflow(Pack.open(project_folder(project)), name, intent=intent)
     for warning in workflow.warnings:
         note(f"warning: {warning}")
     if as_json:

@@ -43,6 +43,10 @@ class _PlainLines:
                 note(f"[discovery {event.round}] {one_line(event.question, 160)}")
             case events.DiscoveryFinished():
                 note(f"[discovery {event.round}] {describe_sources(event)}")
+            case events.TaskStarted():
+                note(f"[{event.kind}] {one_line(event.label, 160)}")
+            case events.TaskFinished() if event.failed:
+                note(f"[{event.kind}] failed: {one_line(event.label, 160)}")
             case events.Notice():
                 note(f"note: {event.message}")
 

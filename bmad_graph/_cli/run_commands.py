@@ -29,6 +29,7 @@ def run(
         Path | None, Option("--input", metavar="FILE", help="The brief: JSON or Markdown. Default: bmad_input.json.")
     ] = None,
     prompt: Annotated[str | None, Option("--prompt", metavar="TEXT", help="The problem statement itself.")] = None,
+    intent: options.Intent = None,
     model: options.Model = None,
     catalog: options.Catalogs = None,
     repo: options.Repos = None,
@@ -37,6 +38,7 @@ def run(
         str | None, Option("--session-id", metavar="ID", help="A name for the run. A known one resumes that run.")
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing document, keeping a copy.")] = False,
+    allow_scripts: options.AllowScripts = False,
     headless: options.Headless = False,
     strict: options.Strict = False,
     events: options.Events = None,
@@ -49,11 +51,18 @@ def run(
     from bmad_graph._store.run_store import new_session_id
 
     session_id = new_session_id() if session_id is None else session_id
-    flags = {"input": brief, "catalog": catalog, "repo": repo, "output_dir": output_dir, "events": events}
+    flags: dict[str, object] = {
+        "input": brief,
+        "catalog": catalog,
+        "repo": repo,
+        "output_dir": output_dir,
+        "events": events,
+    }
+    flags["allow_pack_scripts"] = allow_scripts or None
     request = RunRequest(
         options.project_folder(project), name, session_id, flags, prompt=prompt, model=model, overwrite=overwrite
     )
-    return _watch(start_run, replace(request, strict=strict), project, as_json=as_json)
+    return _watch(start_run, replace(request, intent=intent, strict=strict), project, as_json=as_json)
 
 
 def resume(
@@ -62,6 +71,7 @@ def resume(
     catalog: options.Catalogs = None,
     repo: options.Repos = None,
     output_dir: options.OutputDir = None,
+    allow_scripts: options.AllowScripts = False,
     headless: options.Headless = False,
     strict: options.Strict = False,
     events: options.Events = None,
@@ -72,7 +82,8 @@ def resume(
     from bmad_graph._runs.launch import resume_run
     from bmad_graph._runs.request import RunRequest
 
-    flags = {"catalog": catalog, "repo": repo, "output_dir": output_dir, "events": events}
+    flags: dict[str, object] = {"catalog": catalog, "repo": repo, "output_dir": output_dir, "events": events}
+    flags["allow_pack_scripts"] = allow_scripts or None
     request = RunRequest(options.project_folder(project), None, session_id, flags, model=model, strict=strict)
     return _watch(resume_run, request, project, as_json=as_json)
 

@@ -41,11 +41,14 @@ def _print_for_people(result: BmadResult, project: Path, show_command: str | Non
     print(f"{one_line(result.workflow)}, run {result.session_id}: {result.status}{meaning}")
     steps, rounds = counted(len(result.steps_completed), "step"), counted(result.discovery_rounds, "discovery round")
     print(f"{steps}, {rounds}, {describe_usage(result.usage)}")
+    if result.answer:
+        print("", *(f"  {one_line(line)}" for line in result.answer.splitlines()), sep="\n")
     paths = [project / artifact for artifact in result.artifacts]
     lists = {
         "Findings": [finding["message"] for finding in result.findings],
         "Open questions": result.open_questions,
         "Assumptions": result.assumptions,
+        "Web sources": [f"{source['title']} {source['url']}" for source in result.web_sources],
         "Documents": [str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path) for path in paths],
     }
     for title, items in lists.items():

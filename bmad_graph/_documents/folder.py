@@ -5,16 +5,17 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from bmad_graph._documents.decision_log import is_decision_log
 from bmad_graph._errors import InputError
 from bmad_graph._text.files import read_text, write_atomically
 
-DOCUMENT_SUFFIXES = (".md", ".txt", ".yaml", ".yml", ".json", ".csv", ".html")
+DOCUMENT_SUFFIXES = (".md", ".txt", ".yaml", ".yml", ".json", ".csv", ".html", ".xml", ".excalidraw")
 
 _PROTECTED_FOLDER = re.compile(
     r"(^|/)(\.(git|github|gitlab|circleci|buildkite|vscode|bmad|bmad-graph)|_bmad|\.[^/]+/(skills|commands))/|^bmad/"
 )
 _PROTECTED_FILE = re.compile(
-    r"(^|/)((azure-pipelines|bitbucket-pipelines|cloudbuild|buildspec)[^/]*\.ya?ml|(langgraph|bmad_input)\.json|\.[^/]*"
+    r"(^|/)((azure-pipelines|bitbucket-pipelines|cloudbuild|buildspec)[^/]*\.ya?ml|(langgraph|bmad_input)\.json|bmad-graph\.toml|\.[^/]*"
     r"|\.[^/]+/(settings[^/]*|mcp|hooks|devcontainer)\.json)$"
 )
 _NOT_IN_A_NAME = re.compile(r'[\x00-\x1f<>:"|?*{}\\\ud800-\udfff]')
@@ -37,7 +38,8 @@ class OutputFolder:
 
     def path(self, name: str) -> Path:
         """Where the document `name` goes. Raises InputError for a name that may not be written."""
-        parts = PurePosixPath(name).parts
+        # A decision log is the one hidden file that a run writes.
+        parts = PurePosixPath(name.removeprefix(".") if is_decision_log(name) else name).parts
         if (
             not parts
             or any(part[0] in "/." for part in parts)
@@ -59,7 +61,7 @@ class OutputFolder:
             raise InputError("bad_document_name", f"{name} is a link to {path}, which is no document. Remove the link.")
         project = self.project.resolve()
         inside = path.relative_to(project if path.is_relative_to(project) else root).as_posix().lower()
-        if _PROTECTED_FOLDER.search(inside) or _PROTECTED_FILE.search(inside):
+        if is_protected(inside):
             raise InputError(
                 "bad_document_name", f"{inside} would be among git, CI, settings or pack files. Write somewhere else."
             )
@@ -82,6 +84,13 @@ class OutputFolder:
         copy = next(copy for copy in copies if not copy.exists() or copy.read_bytes() == data)
         write_atomically(copy, data)
         return copy
+
+
+def is_protected(relative: str) -> bool:
+    """Whether a path in the project is among git, CI, settings or pack files."""
+    name = relative.lower()
+    is_file = name != "." and _PROTECTED_FILE.search(name) and not is_decision_log(name)
+    return bool(is_file or _PROTECTED_FOLDER.search(f"{name}/"))
 
 
 def require_writable(folder: Path, remedy: str) -> None:

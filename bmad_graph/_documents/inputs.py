@@ -7,10 +7,11 @@ from fnmatch import fnmatch
 from pathlib import Path
 from urllib.parse import unquote
 
+from bmad_graph._documents.folder import DOCUMENT_SUFFIXES
 from bmad_graph._documents.marks import OUTLINE_SUFFIX, is_untouched_outline, ticket_of
 from bmad_graph._errors import InputError
 from bmad_graph._text.files import read_text
-from bmad_graph._text.frontmatter import parse_page
+from bmad_graph._text.frontmatter import Page, parse_page
 
 MAX_DEPTH = 3
 
@@ -18,6 +19,7 @@ _BY_PRODUCT = re.compile(
     rf"({re.escape(OUTLINE_SUFFIX)}|\.evidence\.\w+|\.orig|~|\.bak(\.md)?|[._-](backup|archived)[\d._-]*(\.\w+)?)$"
 )
 _SPARE_COPY = re.compile(r"^\.|[ ._-](old|copy)[\d ._-]*\.md$")
+_RUN_FOLDER = re.compile(r"\d{4}-\d\d-\d\d$")
 _TICKET = re.compile(r"[A-Z][A-Z0-9_]+-\d+")
 _REPORT = re.compile(r"validation[-_]report|readiness[-_]report|^(review|reconcile)-")
 _REPORT_SHARD = re.compile(r"(validation|readiness)[-_]report")
@@ -30,15 +32,23 @@ def is_by_product(name: str) -> bool:
     return bool(_BY_PRODUCT.search(name.lower()))
 
 
-def find_documents(glob: str, folders: Sequence[Path], ticket: str | None) -> list[Path]:
+def find_documents(glob: str, folders: Sequence[Path], ticket: str | None, prefer_shards: bool = False) -> list[Path]:
     """The matches nearest the top of the first folder that has any. A sharded document is given as its folder."""
     for folder in folders:
-        found = [path for path in _documents(folder, ticket) if _matches(path, glob) and _is_usable(path, ticket)]
+        documents = list(_documents(folder, ticket))
+        named = [path for path in documents if _matches(path, glob)]
+        found = [path for path in named or _in_run_folders(documents, glob) if _is_usable(path, ticket)]
+        found = [path for path in found if ticket and _ticket(path) == ticket] or found
         if found:
             depth = min(len(path.parts) for path in found)
             nearest = [path for path in found if len(path.parts) == depth]
-            return [path for path in nearest if path.is_file()] or nearest
+            return [path for path in nearest if path.is_dir() == prefer_shards] or nearest
     return []
+
+
+def unlinked_shards(document: Path) -> list[Path]:
+    index = read_text(document / "index.md") if document.is_dir() else ""
+    return [part for part in parts_of(document)[1:] if part.name not in unquote(index)]
 
 
 def parts_of(document: Path) -> list[Path]:
@@ -57,7 +67,8 @@ def parts_of(document: Path) -> list[Path]:
 
 
 def read_parts(parts: Sequence[Path]) -> str:
-    return "\n\n".join(parse_page(read_text(part)).body.strip("\n") for part in parts) + "\n"
+    texts = (parse_page(read_text(part)).body if part.suffix == ".md" else read_text(part) for part in parts)
+    return "\n\n".join(text.strip("\n") for text in texts) + "\n"
 
 
 def _documents(folder: Path, ticket: str | None) -> Iterator[Path]:
@@ -70,7 +81,13 @@ def _documents(folder: Path, ticket: str | None) -> Iterator[Path]:
         if depth and "index.md" in files:
             yield current
         subfolders[:] = sorted(sub for sub in subfolders if depth < MAX_DEPTH and not _SET_ASIDE.match(sub.lower()))
-        yield from (current / file for file in sorted(files) if file.lower().endswith(".md"))
+        yield from (current / file for file in sorted(files) if file.lower().endswith(DOCUMENT_SUFFIXES))
+
+
+def _in_run_folders(documents: list[Path], glob: str) -> list[Path]:
+    """A skill may name only its run's folder for the kind of document, as in `ux-designs/ux-shop-DATE/DESIGN.md`."""
+    pages = [path for path in documents if path.suffix == ".md" and _RUN_FOLDER.search(path.parent.name)]
+    return [path for path in pages if _matches(path.parent, glob) and _matches(path, "*.md") and _has_status(path)]
 
 
 def _matches(path: Path, glob: str) -> bool:
@@ -92,11 +109,23 @@ def _belongs_to_another(folder: Path, ticket: str) -> bool:
 
 def _is_usable(path: Path, ticket: str | None) -> bool:
     """By its frontmatter, it is neither another ticket's nor an outline under a document's name."""
-    try:
-        page = parse_page(read_text(path / "index.md" if path.is_dir() else path))
-    except InputError:
-        return True  # Reported when the document is read.
+    page = _page(path)
     return not is_untouched_outline(page) and (not ticket or ticket_of(page) in (None, ticket))
+
+
+def _ticket(path: Path) -> str | None:
+    return ticket_of(_page(path))
+
+
+def _has_status(path: Path) -> bool:
+    return "status" in _page(path).values
+
+
+def _page(path: Path) -> Page:
+    try:
+        return parse_page(read_text(path / "index.md" if path.is_dir() else path))
+    except InputError:
+        return Page({}, "")  # Reported when the document is read.
 
 
 def _is_shard(relative: Path) -> bool:

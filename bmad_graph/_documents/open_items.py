@@ -1,7 +1,7 @@
 """The closing section that lists a document's assumptions and open questions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from bmad_graph._documents.sections import Section, chapters, parse_sections, without_code
 
@@ -9,6 +9,8 @@ TITLE = "Assumptions and Open Questions"
 
 _TAG = re.compile(r"[*_]{0,3}\[ASSUMPTION(?::([^\[\]]*))?\](?!\()[*_]{0,3}:?", re.IGNORECASE)
 _LIST_MARK = re.compile(r"^\s*(?:[-*+>]|\d+[.)])\s+(?:\[.\]\s+)?")
+_TABLE_RULE = re.compile(r"\s*\|[\s:|-]+")
+_LABEL = re.compile(r"[*_]{0,2}[A-Z]{1,4}-?\d[\w.]*[*_]{0,2}:[*_]{0,2}")
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+(?=[^a-z])")
 
 
@@ -21,9 +23,7 @@ def tagged_assumptions(body: str) -> list[str]:
         if _TAG.search(section.title):
             found.append(title)
         if _TAG.search(section.text):
-            lines = zip(section.text.split("\n"), without_code(section.text).split("\n"), strict=True)
-            statements = [each for line, prose in lines if _TAG.search(prose) for each in _statements(line)]
-            found += [": ".join(filter(None, (title, statement))) for statement in statements]
+            found += [": ".join(filter(None, (title, statement))) for statement in _statements(section.text)]
     return list(dict.fromkeys(filter(None, found)))
 
 
@@ -41,21 +41,41 @@ def with_open_items(body: str, assumptions: Sequence[str], questions: Sequence[s
     return document.render()
 
 
-def _statements(line: str) -> list[str]:
-    line = _LIST_MARK.sub("", line).strip()
-    if line.startswith("|"):
-        pieces = [" · ".join(cell.strip() for cell in line.strip("|").split("|") if cell.strip())]
-    elif len(line) <= 240:
-        pieces = [line]
-    else:
-        sentences = _SENTENCE_END.split(line)
-        # A tag that follows a full stop may belong to the sentence before it.
-        pieces = [
-            " ".join(sentences[max(i - 1, 0) : i + 1]) if _TAG.match(sentence) else sentence
-            for i, sentence in enumerate(sentences)
-            if _TAG.search(sentence)
-        ]
-    return [_untagged(piece) for piece in pieces]
+def _statements(text: str) -> Iterator[str]:
+    """Just the tagged cells and sentences, since the rest of a row or a paragraph may have a source."""
+    lines, header = text.split("\n"), []
+    for line, prose, following in zip(lines, without_code(text).split("\n"), [*lines[1:], ""], strict=True):
+        if _TABLE_RULE.fullmatch(following):
+            header = _cells(line)
+        if not _TAG.search(prose):
+            continue
+        if line.lstrip().startswith("|"):
+            yield from _tagged_cells(_cells(line), header)
+        else:
+            yield from _tagged_sentences(_LIST_MARK.sub("", line).strip())
+
+
+def _tagged_cells(cells: list[str], header: list[str]) -> Iterator[str]:
+    for position, cell in enumerate(cells):
+        if not _TAG.search(cell):
+            continue
+        if position and position < len(header) and _untagged(cell):
+            yield _untagged(f"{cells[0]} ({header[position]}): {cell}")
+        else:
+            yield _untagged(" · ".join(filter(_untagged, cells)))
+
+
+def _tagged_sentences(line: str) -> Iterator[str]:
+    sentences, label = _SENTENCE_END.split(line), _LABEL.match(line)
+    for position, sentence in enumerate(sentences):
+        if _TAG.search(sentence):
+            # A tag that follows a full stop may belong to the sentence before it.
+            first = max(position - 1, 0) if _TAG.match(sentence) else position
+            yield _untagged(" ".join([label[0] if label and first else "", *sentences[first : position + 1]]))
+
+
+def _cells(row: str) -> list[str]:
+    return [cell.strip() for cell in re.split(r"(?<!\\)\|", row.strip().strip("|"))]
 
 
 def _untagged(text: str) -> str:

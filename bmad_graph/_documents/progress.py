@@ -26,6 +26,8 @@ def read_progress(page: Page, workflow: Workflow, output: Output) -> Progress:
     recorded = _recorded(page, output)
     matches = [_match(entry, workflow) for entry in recorded]
     claims_finished = str(page.values.get("status", "")).lower() in (*_FINAL_STATUSES, output.final_status)
+    if not recorded and output.draft_status and page.values.get("status") == output.draft_status:
+        return Progress("unfinished")
     if not matches or None in matches:
         return Progress("finished" if claims_finished else "unknown")
     done = {step for step in matches if step and not workflow.step(step).continuation}

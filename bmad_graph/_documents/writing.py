@@ -1,16 +1,16 @@
-"""The four ways to write to a document's body. Repeating a write changes nothing."""
+"""The ways to write to a document's body. Repeating a write changes nothing."""
 
 import re
 from typing import Literal
 
 from bmad_graph._documents.merging import merge_sections
-from bmad_graph._documents.sections import chapters, leaves_a_block_open, parse_sections
+from bmad_graph._documents.sections import Section, chapters, leaves_a_block_open, parse_sections
 from bmad_graph._documents.template import fill_slot, is_example
 from bmad_graph._errors import InputError
 from bmad_graph._text.files import with_unix_line_ends
 from bmad_graph._text.variables import VARIABLE, variable_names
 
-WriteMode = Literal["merge", "edit", "append", "replace"]
+WriteMode = Literal["merge", "edit", "append", "replace", "remove"]
 
 _WRAPPED = re.compile(r"(`{3,})(?:markdown|md)\n+(#.*\n)\1", re.DOTALL)
 
@@ -19,6 +19,8 @@ def write_markdown(body: str, content: str, mode: WriteMode, passage: str = "") 
     content = with_unix_line_ends(content) if mode == "edit" else _unwrapped(with_unix_line_ends(content))
     if mode == "merge":
         written = merge_sections(body, content)
+    elif mode == "remove":
+        return _without_section(body, content)
     elif mode == "append":
         written = _append_above_examples(body, content)
     else:
@@ -30,9 +32,27 @@ def write_markdown(body: str, content: str, mode: WriteMode, passage: str = "") 
 
 def write_plain(text: str, content: str, mode: WriteMode, passage: str = "") -> str:
     """For a file without sections, where merging means replacing."""
+    if mode == "remove":
+        raise InputError("bad_write", "This file has no sections to remove. Use mode edit.")
     if mode == "edit":
         return _edit(text, with_unix_line_ends(passage), content)
     return _append(text, content, "\n") if mode == "append" else content.strip("\n") + "\n"
+
+
+def _without_section(body: str, headings: str) -> str:
+    """`headings` is a section's heading, below its parents' where that is needed to tell it from another."""
+    document = parse_sections(body)
+    wanted = [Section(title=line.lstrip("# ")) for line in headings.splitlines() if line.strip()]
+    found = [(document, document)]
+    for heading in wanted:
+        holders = [each for _, section in found for each in (section, *section.walk())]
+        found = [(parent, child) for parent in holders for child in parent.children if child.key == heading.key]
+    if len(found) != 1 or not wanted:
+        advice = "Put its parent's heading above it." if found else "Send only the heading of the section to remove."
+        raise InputError("bad_write", f"{len(found)} sections have that heading. {advice}")
+    parent, section = found[0]
+    parent.children.remove(section)
+    return document.render()
 
 
 def _unwrapped(content: str) -> str:

@@ -81,4 +81,10 @@ def _node_name(step_id: str) -> str:
 
 def _superstep_limit(step_count: int, host: Host) -> int:
     """A backstop behind the engine's own caps, which end a run first and say why."""
-    return 8 * MAX_VISITS * step_count + 2 * host.settings.max_discovery_rounds + 4 * host.settings.max_step_calls + 50
+    return (
+        8 * MAX_VISITS * step_count
+        + 2 * host.settings.max_discovery_rounds
+        + 4 * host.settings.max_step_calls
+        + 3 * host.settings.max_tasks
+        + 150
+    )

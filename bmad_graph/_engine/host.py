@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from bmad_graph._discovery.sources import Sources
 from bmad_graph._documents.folder import OutputFolder
@@ -14,8 +14,9 @@ from bmad_graph._engine.storable import storable
 from bmad_graph._errors import InputError
 from bmad_graph._models.choice import DEFAULT_MODEL, choose_model
 from bmad_graph._settings import Settings
-from bmad_graph._store.events import Listener, ModelCalled, Notice, Usage
+from bmad_graph._store.events import Listener, ModelCalled, Notice, Role, Usage
 from bmad_graph._store.run_store import STATE_FOLDER
+from bmad_graph._workflow.model import Workflow
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -41,6 +42,7 @@ class Host:
     listeners: Sequence[Listener] = ()
     cancelled: threading.Event = field(default_factory=threading.Event)
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    event_lock: threading.RLock = field(default_factory=threading.RLock)
     _chat_models: dict[str, "BaseChatModel"] = field(default_factory=dict)
 
     @cached_property
@@ -53,6 +55,11 @@ class Host:
 
     def output_folder(self, relative: str) -> OutputFolder:
         return OutputFolder(self.project, self.settings.output_dir or self.project, relative)
+
+    def usual_folder(self, workflow: Workflow, variable: str | None = None) -> OutputFolder:
+        """The folder that a config variable means, by default the one for the workflow's document."""
+        variable = variable or (workflow.output.folder if workflow.output else "planning_artifacts")
+        return self.output_folder("." if self.settings.output_dir else workflow.variables[variable])
 
     def shown(self, path: Path) -> str:
         """A path as users get it: relative to the project, or absolute outside it."""
@@ -71,10 +78,15 @@ class Host:
             return choose_model([model] if model else self.settings.model or [DEFAULT_MODEL])
         return f"{PASSED_IN}:{getattr(model, 'model_name', None) or getattr(model, 'model', type(model).__name__)}"
 
+    def can_search(self, name: str) -> bool:
+        from bmad_graph._models.web import can_search
+
+        return can_search(self._chat_model(name))
+
     def ask(
         self,
         name: str,
-        role: Literal["planner", "analyst"],
+        role: Role,
         messages: Sequence["BaseMessage"],
         tools: Sequence[dict[str, Any]],
         emit: Callable[[ModelCalled | Notice], None],

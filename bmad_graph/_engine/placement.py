@@ -1,24 +1,21 @@
 """Where a run's main document goes, and what it starts from. This only looks: it changes nothing."""
 
 import glob
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime
 from pathlib import Path, PurePosixPath
 
 from bmad_graph._documents.folder import OutputFolder
 from bmad_graph._documents.marks import OUTLINE_SUFFIX, is_for_other_work, is_untouched_outline, ticket_of
 from bmad_graph._documents.progress import Progress, read_progress
+from bmad_graph._engine.blanks import file_name, slug
 from bmad_graph._engine.host import Host
 from bmad_graph._errors import InputError
 from bmad_graph._store import locks
 from bmad_graph._store.brief import Brief
+from bmad_graph._text.files import read_text
 from bmad_graph._text.frontmatter import Page, parse_page
-from bmad_graph._text.variables import VARIABLE, fill, variable_names
+from bmad_graph._text.variables import VARIABLE
 from bmad_graph._workflow.model import Output, Workflow
-
-_SMALL_WORDS = re.compile(r"\b(a|an|and|are|for|in|is|of|on|our|so|that|the|to|we|with)\b")
 
 
 @dataclass(frozen=True)
@@ -28,20 +25,73 @@ class Placement:
     variables: dict[str, str]
     """The values that belong to this run, such as its date."""
     existing: str | None = None
-    """The text on disk that the run continues or, if it is an untouched outline, drops."""
+    """The text on disk that the run starts from or, if it is an untouched outline, drops."""
     progress: Progress | None = None
     replaces: str | None = None
+    subject: str | None = None
+    """The text that an editing workflow works on."""
+
+    @property
+    def start(self) -> str | None:
+        """The text that the run carries on with. None means a fresh document."""
+        return self.existing if self.progress else self.subject
 
 
-def place(host: Host, workflow: Workflow, brief: Brief, now: datetime, *, outline: bool, overwrite: bool) -> Placement:
+def place(
+    host: Host, workflow: Workflow, brief: Brief, variables: dict[str, str], *, outline: bool, overwrite: bool
+) -> Placement:
     """Raises InputError rather than choose a place that would cost someone their text."""
-    output = workflow.output
-    variables = {"date": f"{now:%Y-%m-%d}", "time": f"{now:%H%M}"}
-    blanks = set(variable_names(output.name) if output else ()) - set(workflow.variables) - set(variables)
-    variables |= dict.fromkeys(sorted(blanks), _slug(brief.problem_statement) or "untitled")
-    name = _file_name(output.name, workflow.variables | variables) if output else None
+    placement = _place_by_path(host, workflow, brief, variables, outline=outline, overwrite=overwrite)
+    if outline or not workflow.output or not workflow.output.workspace or not placement.document:
+        return placement
+    # From here on, the run folder is the output folder.
+    run_folder = PurePosixPath(placement.document).parents[workflow.output.name.count("/")]
+    name = PurePosixPath(placement.document).relative_to(run_folder).as_posix()
+    return replace(
+        placement,
+        folder=placement.folder.subfolder(run_folder.as_posix()),
+        document=name,
+        variables=placement.variables | {workflow.output.folder: host.portable(placement.folder.directory)},
+        replaces=placement.replaces and name,
+    )
+
+
+def place_beside(
+    host: Host, workflow: Workflow, subject: Path, folders: list[Path], variables: dict[str, str], *, overwrite: bool
+) -> Placement:
+    """For a workflow that edits `subject` or reports on it. Outside the output folders, it works on a copy."""
+    assert workflow.output
+    usual, is_edit = host.usual_folder(workflow), workflow.output.kind == "edit"
+    is_at_home = subject.is_relative_to(usual.root) and any(subject.is_relative_to(each) for each in folders)
+    folder = host.output_folder(subject.parent.relative_to(usual.root).as_posix()) if is_at_home else usual
+    name = subject.name if is_edit else file_name(workflow.output.name, workflow.variables | variables)
+    if is_edit and subject.is_dir():
+        raise InputError(
+            "sharded_document",
+            f"{host.shown(subject)} is sharded, and {workflow.name} edits one file. "
+            "Join the shards, or move the folder aside and name one shard in the brief's prior_artifacts.",
+        )
+    if locks.holder_note(host.project, document_lock(folder, name)) is not None:
+        raise document_in_use(host, folder, name)
+    existing = folder.read(name)
+    placement = Placement(folder, name, variables | {workflow.output.folder: host.portable(usual.directory)})
+    if is_edit and is_at_home:
+        return replace(placement, existing=existing, subject=existing)
+    if existing is not None and not overwrite:
+        raise _exists(host, folder.directory / name, "exists")
+    return replace(
+        placement, replaces=None if existing is None else name, subject=read_text(subject) if is_edit else None
+    )
+
+
+def _place_by_path(
+    host: Host, workflow: Workflow, brief: Brief, variables: dict[str, str], *, outline: bool, overwrite: bool
+) -> Placement:
+    output, values = workflow.output, workflow.variables | variables
+    name = file_name(_path_pattern(output), values) if output else None
     if outline:
-        name = PurePosixPath(name or workflow.name).with_suffix(OUTLINE_SUFFIX).as_posix()
+        own = file_name(output.name, values) if output and output.kind == "new" else workflow.name
+        name = PurePosixPath(own).with_suffix(OUTLINE_SUFFIX).as_posix()
     placement = Placement(_folder_for(host, workflow, brief, name), name, variables)
     if name is None:
         return placement
@@ -78,13 +128,12 @@ def document_in_use(host: Host, folder: OutputFolder, name: str) -> InputError:
     )
 
 
-def usual_folder(host: Host, workflow: Workflow, variable: str | None = None) -> OutputFolder:
-    variable = variable or (workflow.output.folder if workflow.output else "planning_artifacts")
-    return host.output_folder("." if host.settings.output_dir else workflow.variables[variable])
+def _path_pattern(output: Output) -> str:
+    return (PurePosixPath(output.workspace) / output.name).as_posix()
 
 
 def _folder_for(host: Host, workflow: Workflow, brief: Brief, name: str | None) -> OutputFolder:
-    usual = usual_folder(host, workflow)
+    usual = host.usual_folder(workflow)
     if not brief.jira_ticket or name is None:
         return usual
     own = usual.subfolder(brief.jira_ticket)
@@ -93,7 +142,7 @@ def _folder_for(host: Host, workflow: Workflow, brief: Brief, name: str | None) 
     if owner:
         return usual if owner == brief.jira_ticket else own
     # An outline's subfolder does not move the real documents.
-    has_documents = any(not path.name.endswith(OUTLINE_SUFFIX) for path in own.directory.glob("*.md"))
+    has_documents = any(not path.name.endswith(OUTLINE_SUFFIX) for path in own.directory.rglob("*.md"))
     return own if has_documents or (own.directory / name).exists() else usual
 
 
@@ -107,7 +156,8 @@ def _continuable(host: Host, workflow: Workflow, brief: Brief, placement: Placem
     if is_for_other_work(page, brief.jira_ticket, brief.problem_statement):
         raise _exists(host, path, "was begun for another brief")
     if progress.state == "unknown" and not _is_bare_template(page, workflow):
-        raise _exists(host, path, f"exists, and its {workflow.output.progress_key} does not say how far it has got")
+        key = workflow.output.progress_key
+        raise _exists(host, path, f"exists, and its {key} does not say how far it has got" if key else "exists")
     return progress
 
 
@@ -121,7 +171,7 @@ def _begun_under_another_name(
     if (shards / "index.md").is_file():
         raise _exists(host, shards, "holds this document in shards", "write a whole one beside it")
     values = workflow.variables | placement.variables
-    marked = glob.escape(_file_name(output.name, values | {"date": "DATE0", "time": "TIME0"}))
+    marked = glob.escape(file_name(_path_pattern(output), values | {"date": "DATE0", "time": "TIME0"}))
     dated = folder.directory.glob(marked.replace("DATE0", "????-??-??").replace("TIME0", "*"))
     names = [output.working_name, *sorted((p.relative_to(folder.directory).as_posix() for p in dated), reverse=True)]
     for name in filter(None, names):
@@ -132,8 +182,8 @@ def _begun_under_another_name(
             continue
         if name != output.working_name:
             return replace(placement, document=name, existing=text, progress=progress)
-        own = {key: _slug(str(page.values[key])) for key in placement.variables if key in page.values and key != "date"}
-        final = _file_name(output.name, values | own)
+        own = {key: slug(str(page.values[key])) for key in placement.variables if key in page.values and key != "date"}
+        final = file_name(output.name, values | own)
         if folder.read(final) is None:
             return Placement(folder, final, placement.variables | own, text, progress, replaces=name)
     return placement
@@ -152,11 +202,3 @@ def _exists(host: Host, path: Path, state: str, effect: str = "start afresh (a c
     return InputError(
         "artifact_exists", f"{host.shown(path)} {state}. Pass --overwrite to {effect}, or choose another --output-dir."
     )
-
-
-def _file_name(pattern: str, values: Mapping[str, str]) -> str:
-    return fill(pattern, {key: re.sub(r"[^\w.-]+", "-", value).strip("-.") for key, value in values.items()})
-
-
-def _slug(text: str) -> str:
-    return "-".join(re.findall(r"[^\W_]+", _SMALL_WORDS.sub(" ", text[:500].lower()))[:6])[:48].strip("-")

@@ -7,8 +7,10 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from bmad_graph._checks.finding import Finding, warning
+from bmad_graph._documents.inputs import unlinked_shards
 from bmad_graph._documents.marks import BRIEF_KEY, INPUTS_KEY, TICKET_KEY, digest_of
 from bmad_graph._documents.template import from_template
+from bmad_graph._engine.abilities import can_search_web
 from bmad_graph._engine.host import Host
 from bmad_graph._engine.placement import Placement
 from bmad_graph._engine.run import Run, guarded, model_override
@@ -36,7 +38,7 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
         result = BmadResult(session_id=store.session_id, workflow=workflow.name, status="running")
         frozen = [store.put(workflow.model_dump_json())]
         store.save(RunRecord(workflows=frozen, brief=brief, overwrite=overwrite, embedded=True, result=result))
-    surroundings = _surroundings(host, brief)
+    surroundings = _surroundings(host, brief) | {"other_documents": [*map(host.portable, found.other_documents)]}
     setup = Setup(
         session_id=store.session_id,
         workflow=store.put(workflow.model_dump_json()),
@@ -44,8 +46,9 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
         model=model,
         overwrite=overwrite,
         document=found.placement.document,
-        variables=found.placement.variables,
+        variables=found.placement.variables | _input_variables(host, workflow, found),
         inputs=_frozen_inputs(host, store, found),
+        updatable={name: store.put(found.placement.folder.read(name) or "") for name in found.updatable},
         surroundings=store.put(json.dumps(surroundings)),
     )
     # Every key is set, because a thread that has run before still holds the last run's values.
@@ -61,14 +64,20 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
         discovery_query=None,
         discovery_results=None,
         evidence=[],
+        tasks_run=0,
+        web_sources=[],
         decisions=[],
+        reported={},
         assumptions=[],
         open_questions=[],
         findings=_unknown_names(surroundings),
         artifacts=[],
         bmad_result={},
     )
-    return {**state, **guarded(Run(host, state, runtime), lambda run: _open_document(run, found.placement))}
+    return {
+        **state,
+        **guarded(Run(host, state, runtime), lambda run: _warn(run, found) | _open_document(run, found.placement)),
+    }
 
 
 def _frozen_inputs(host: Host, store: RunStore, found: Survey) -> list[InputDocument]:
@@ -76,6 +85,17 @@ def _frozen_inputs(host: Host, store: RunStore, found: Survey) -> list[InputDocu
         InputDocument(path=host.portable(each.path), parts=[*map(host.portable, each.parts)], text=store.put(each.text))
         for each in found.inputs
     ]
+
+
+def _input_variables(host: Host, workflow: Workflow, found: Survey) -> dict[str, str]:
+    """A pack's `{prd_content}` stands for a document that the prompt holds already."""
+    paths: dict[str, list[str]] = {pattern.variable: [] for pattern in workflow.inputs if pattern.variable}
+    for each in found.inputs:
+        if each.pattern and each.pattern.variable:
+            paths[each.pattern.variable].append(host.portable(each.path))
+    return {
+        name: f"[the input {', '.join(found)}]" if found else f"[{name}: none found]" for name, found in paths.items()
+    }
 
 
 def _surroundings(host: Host, brief: Brief) -> dict[str, Any]:
@@ -101,36 +121,65 @@ def _unknown_names(surroundings: dict[str, Any]) -> list[Finding]:
     ]
 
 
-def _open_document(run: Run, placement: Placement) -> Update:
+def _warn(run: Run, found: Survey) -> Update:
     for message in run.workflow.warnings:
         run.emit(Notice(message=message))
-    if placement.document is None:
+    for each in found.inputs:
+        if unlinked := [path.name for path in unlinked_shards(each.path)]:
+            shown = run.host.shown(each.path)
+            run.emit(Notice(message=f"The index of {shown} does not link {', '.join(unlinked)}, so that comes last."))
+    if run.workflow.web != "essential" or run.is_outline or can_search_web(run):
         return {}
-    progress, existing = placement.progress, placement.existing
-    on_disk = run.store.put(existing) if existing is not None else None
-    text = existing if progress and existing else from_template("" if run.is_outline else run.template, run.variables)
+    message = (
+        f"{run.workflow.name} is meant to search the web, which needs a Gemini model and the web_search setting. "
+        "Without that, its document rests on the brief, the inputs and the model's memory."
+    )
+    run.emit(Notice(message=message))
+    return {"findings": [*run.state["findings"], warning("no_web_search", message)]}
+
+
+def _open_document(run: Run, placement: Placement) -> Update:
+    name, progress = placement.document, placement.progress
+    if name is None:
+        return {}
+    on_disk = run.store.put(placement.existing) if placement.existing is not None else None
+    text = placement.start or from_template("" if run.is_outline else run.template, run.variables)
     document = Document(
-        text=run.store.put(_with_marks(run, text)),
+        text=run.store.put(_with_marks(run, text) if name.endswith(".md") else placement.start or ""),
         published=on_disk,
         seen=[on_disk] if on_disk else [],
         replaces=placement.replaces,
     )
-    done = list(progress.done) if progress else []
-    if progress and done:
-        source = run.host.shown(run.folder.directory / (placement.replaces or placement.document))
-        run.emit(Notice(message=f"Continuing {source} after {done[-1]}. To start afresh instead, pass --overwrite."))
-        if progress.guessed:
-            run.emit(Notice(message=f"These are no steps of the pack, and were matched by number: {progress.guessed}"))
-    return {"documents": {placement.document: document}, "done_before": done, "has_content": bool(done)}
+    shown = run.host.shown(run.folder.directory / (placement.replaces or name))
+    if placement.subject is not None:
+        run.emit(
+            Notice(message=f"Editing {shown}. The text that it starts from is kept in {run.store.keep(name, text)}.")
+        )
+    is_begun = progress is not None and progress.state == "unfinished"
+    if progress and is_begun:
+        after = f" after {progress.done[-1]}" if progress.done else ""
+        run.emit(Notice(message=f"Continuing {shown}{after}. To start afresh instead, pass --overwrite."))
+    if progress and progress.guessed:
+        guessed = ", ".join(progress.guessed)
+        run.emit(Notice(message=f"These are no steps of the pack, and were matched by number: {guessed}."))
+    has_content = is_begun and bool(parse_page(text).body.strip())
+    return {
+        "documents": {name: document},
+        "done_before": list(progress.done) if progress else [],
+        "has_content": has_content,
+    }
 
 
 def _with_marks(run: Run, text: str) -> str:
-    if not (run.setup["document"] or "").endswith(".md"):
-        return text
-    page = parse_page(text)
+    page, output = parse_page(text), run.workflow.output
     marks: dict[str, Any] = {TICKET_KEY: run.brief.jira_ticket} if run.brief.jira_ticket else {}
     if run.is_outline:
         return page.render({"status": "outline", **marks})
+    if run.edits_a_document:
+        # It stays the document of the ticket and the brief that it was written for.
+        return text
+    if output and output.draft_status:
+        marks = {"status": output.draft_status, "created": page.values.get("created", run.variables["date"]), **marks}
     listed = page.values.get(INPUTS_KEY)
     listed = listed if isinstance(listed, list) else []
     parts = [part for each in run.setup["inputs"] for part in each["parts"] if part not in listed]

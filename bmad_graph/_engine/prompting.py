@@ -13,7 +13,7 @@ _FOLDER = Path(__file__).with_name("prompts")
 _ENVIRONMENT = Environment(
     loader=FileSystemLoader(_FOLDER), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, auto_reload=False
 )
-_OUR_TAG = re.compile(r"<(?=/?(?:brief|input|document|evidence|notes|file|question)\b)", re.IGNORECASE)
+_OUR_TAG = re.compile(r"<(?=/?(?:brief|input|document|evidence|notes|file|question|review)\b)", re.IGNORECASE)
 # Data must not be able to close the tag that marks it as data.
 _ENVIRONMENT.filters["data"] = lambda text: _OUR_TAG.sub("&lt;", str(text)).strip()
 # In a worksheet, a ticket's or a comment's text stays one line of text: no table cells, links or HTML.
@@ -31,7 +31,13 @@ def remark(key: str, /, **values: Any) -> str:
 
 
 @cache
-def tool_declarations(role: str) -> tuple[dict[str, Any], ...]:
+def tool_declarations(role: str, abilities: frozenset[str] = frozenset()) -> tuple[dict[str, Any], ...]:
+    """The role's tools and arguments, without those that need an ability which the run lacks."""
+
+    def usable(entries: dict[str, Any]) -> dict[str, Any]:
+        kept = {name: entry for name, entry in entries.items() if entry.get("needs") in (None, *abilities)}
+        return {name: {key: value for key, value in entry.items() if key != "needs"} for name, entry in kept.items()}
+
     return tuple(
         {
             "type": "function",
@@ -40,12 +46,12 @@ def tool_declarations(role: str) -> tuple[dict[str, Any], ...]:
                 "description": tool["description"],
                 "parameters": {
                     "type": "object",
-                    "properties": tool.get("arguments", {}),
+                    "properties": usable(tool.get("arguments", {})),
                     "required": tool.get("required", []),
                 },
             },
         }
-        for name, tool in _yaml("tools")[role].items()
+        for name, tool in usable(_yaml("tools")[role]).items()
     )
 
 

@@ -3,6 +3,7 @@
 from bmad_graph._checks.finding import Finding, warning
 from bmad_graph._documents.hand_edits import Merged, merge_hand_edit
 from bmad_graph._documents.marks import is_for_other_work
+from bmad_graph._engine.result import result_of
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Document, Update
 from bmad_graph._store.events import DocumentPublished, Notice
@@ -16,7 +17,7 @@ def publish(run: Run) -> Update:
     for name in run.published:
         documents[name] = _publish_one(run, name, findings)
     run.state.update({"documents": documents, "findings": findings})
-    result = run.result("running")
+    result = result_of(run, "running")
     texts = {name: documents[name]["text"] for name in run.published}
     run.store.update(result=result, folder=run.state["folder"], documents=texts)
     return {"documents": documents, "findings": findings, "artifacts": result.artifacts}
@@ -26,7 +27,7 @@ def _step_aside_for_other_work(run: Run) -> None:
     """While this run was stopped, another ticket's may have taken its path."""
     name = run.setup["document"]
     on_disk = run.folder.read(name) if name else None
-    if name is None or on_disk is None:
+    if name is None or on_disk is None or run.edits_a_document:
         return
     document = run.state["documents"][name]
     if document["replaces"] == name or content_hash(on_disk) in document["seen"]:
@@ -55,7 +56,8 @@ def _publish_one(run: Run, name: str, findings: list[Finding]) -> Document:
         run.folder.write(name, text)
         run.emit(DocumentPublished(path=shown))
     if (working := document["replaces"]) and working != name and run.folder.path(working).exists():
-        _back_up(run, working)
+        if content_hash(run.folder.read(working) or "") not in document["seen"] or name == run.setup["document"]:
+            _back_up(run, working)
         run.folder.path(working).unlink()
     key = run.store.put(text)
     return Document(text=key, published=key, seen=list(dict.fromkeys([*document["seen"], key])), replaces=None)

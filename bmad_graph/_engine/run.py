@@ -15,15 +15,16 @@ from bmad_graph._documents.folder import OutputFolder
 from bmad_graph._documents.open_items import tagged_assumptions
 from bmad_graph._engine.host import Host
 from bmad_graph._engine.placement import document_in_use, document_lock, is_another_ticket
+from bmad_graph._engine.result import result_of
 from bmad_graph._engine.state import BmadContext, Hash, RunState, Setup, Turn, Update
 from bmad_graph._errors import BmadError, InputError, RunError
 from bmad_graph._models.choice import OUTLINE
 from bmad_graph._store import locks
 from bmad_graph._store.brief import Brief
 from bmad_graph._store.events import Event, Notice
-from bmad_graph._store.record import BmadResult, Status
 from bmad_graph._store.run_store import RunStore
 from bmad_graph._text.frontmatter import parse_page
+from bmad_graph._text.variables import fill
 from bmad_graph._workflow.model import END, OUTPUT_FOLDERS, Step, Workflow
 
 MAX_VISITS = 5
@@ -78,7 +79,20 @@ class Run:
         output = self.workflow.output
         moved = OUTPUT_FOLDERS[:3] if self.host.settings.output_dir else ()
         here = dict.fromkeys((*moved, output.folder) if output else moved, self.host.portable(self.folder.directory))
-        return self.workflow.variables | here | self.setup["variables"]
+        workspace = {"doc_workspace": self.host.portable(self.folder.directory)}
+        return self.workflow.variables | here | workspace | self.setup["variables"]
+
+    @cached_property
+    def surroundings(self) -> dict[str, Any]:
+        return dict(json.loads(self.store.get(self.setup["surroundings"])))
+
+    @property
+    def facts(self) -> list[str]:
+        return [*self.surroundings["facts"], *(fill(fact, self.variables) for fact in self.workflow.facts)]
+
+    @property
+    def edits_a_document(self) -> bool:
+        return self.workflow.output is not None and self.workflow.output.kind == "edit" and not self.is_outline
 
     @property
     def template(self) -> str:
@@ -105,13 +119,18 @@ class Run:
     @property
     def published(self) -> list[str]:
         """The documents that belong on disk. An empty template displaces nothing and is no progress."""
-        documents = self.state["documents"]
-        return [name for name in documents if self.state["has_content"] or name != self.setup["document"]]
+        held_back = () if self.state["has_content"] else (self.setup["document"], self.log_name)
+        return [name for name in self.state["documents"] if name not in held_back]
+
+    @property
+    def log_name(self) -> str | None:
+        return self.workflow.output.decision_log if self.workflow.output and not self.is_outline else None
 
     def text(self, name: str) -> str | None:
         """A document as the last finished step left it."""
         document = self.state["documents"].get(name)
-        return self.store.get(document["text"]) if document else None
+        key = document["text"] if document else self.setup["updatable"].get(name)
+        return self.store.get(key) if key else None
 
     def draft(self, name: str) -> str | None:
         key = self.turn["drafts"].get(name)
@@ -128,10 +147,12 @@ class Run:
         return messages_from_dict([json.loads(self.store.get(key)) for key in keys])
 
     def emit(self, event: Event) -> None:
-        self.store.log(event)
-        self.runtime.stream_writer(event.model_dump(mode="json"))
-        for listener in self.host.listeners:
-            listener(event)
+        # Tasks run side by side, and listeners expect one event at a time.
+        with self.host.event_lock:
+            self.store.log(event)
+            self.runtime.stream_writer(event.model_dump(mode="json"))
+            for listener in self.host.listeners:
+                listener(event)
 
     def hold_locks(self) -> None:
         project, owner, name = self.host.project, self.lock_owner, self.setup["document"]
@@ -165,20 +186,6 @@ class Run:
         listed = [item["text"] for item in self.state["assumptions"] if not item["settled"]]
         return [] if self.is_outline else list(dict.fromkeys([*listed, *tagged_assumptions(parse_page(text).body)]))
 
-    def result(self, status: Status) -> BmadResult:
-        return BmadResult(
-            session_id=self.store.session_id,
-            workflow=self.workflow.name,
-            status=status,
-            artifacts=[self.host.shown(self.folder.directory / name) for name in self.published],
-            steps_completed=self.state["steps_completed"],
-            discovery_rounds=len(self.state["evidence"]),
-            assumptions=self.assumptions(self.text(self.setup["document"] or "") or ""),
-            open_questions=[item["text"] for item in self.state["open_questions"] if not item["settled"]],
-            findings=[{key: str(value) for key, value in finding.items()} for finding in self.state["findings"]],
-            usage=self.store.usage(),
-        )
-
 
 def as_node(host: Host, body: Callable[[Run], Update]) -> Node:
     """Every node takes the run's locks, since any may be the first after a resume, and frees them if it fails."""
@@ -199,7 +206,7 @@ def guarded(run: Run, body: Callable[[Run], Update]) -> Update:
     except BaseException as error:
         if not run.host.session_id and isinstance(error, Exception) and not isinstance(error, GraphBubbleUp):
             with suppress(OSError, BmadError):
-                run.store.update(result=run.result("failed").model_copy(update={"error": describe_error(error)}))
+                run.store.update(result=result_of(run, "failed").model_copy(update=how_it_stopped(error)))
         locks.release_all(run.lock_owner)
         raise
     if not run.host.session_id:
@@ -213,7 +220,15 @@ def model_override(runtime: Runtime[Any]) -> str | None:
     return runtime.context.model if isinstance(runtime.context, BmadContext) else None
 
 
-def describe_error(error: Exception) -> dict[str, str]:
+def how_it_stopped(error: Exception) -> dict[str, Any]:
+    """The fields of a result that say so."""
+    fault = _describe_error(error)
+    if fault["code"] == "cancelled":
+        return {"status": "interrupted"}
+    return {"status": "blocked" if fault["code"] == "blocked" else "failed", "error": fault}
+
+
+def _describe_error(error: Exception) -> dict[str, str]:
     if isinstance(error, BmadError):
         return {"code": error.code, "message": error.message}
     if isinstance(error, OSError):

@@ -7,6 +7,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from bmad_graph._checks.finding import Finding
+from bmad_graph._store.events import TaskKind
 
 Hash = str
 Update = dict[str, Any]
@@ -57,6 +58,8 @@ class Setup(TypedDict):
     document: str | None
     variables: dict[str, str]
     inputs: list[InputDocument]
+    updatable: dict[str, Hash]
+    """Existing files beside the document that the run may change, as it found them."""
     surroundings: Hash
 
 
@@ -79,6 +82,25 @@ class Ending(TypedDict):
     assumptions: list[str]
     open_questions: list[str]
     settled: list[str]
+    decisions: list[str]
+    result: dict[str, Any]
+
+
+class Task(TypedDict):
+    id: str
+    """The id of the call that asked for it, or the reviewer's name."""
+    kind: TaskKind
+    label: str
+    request: Hash
+    save_as: str
+
+
+class Outcome(TypedDict):
+    text: Hash
+    failed: bool
+    sources: list[dict[str, str]]
+    document: NotRequired[Hash]
+    """The main document, where a script has changed it on disk."""
 
 
 class Turn(TypedDict):
@@ -99,7 +121,13 @@ class Turn(TypedDict):
     sections_read: list[str]
     sections_seen: list[str]
     """Those read before the last reply. A write can't rest on a read in its own reply."""
+    renamed: dict[str, str]
+    """Old names by new."""
+    tasks: list[Task]
+    """Those still to run."""
+    outcomes: dict[str, Outcome]
     objections: list[str]
+    halted: str | None
     ending: Ending | None
 
 
@@ -128,9 +156,22 @@ class RunState(TypedDict, total=False):
     discovery_query: str | None
     discovery_results: dict[str, Any] | None
     evidence: list[Hash]
+    tasks_run: int
+    web_sources: list[dict[str, str]]
     decisions: list[Decision]
+    reported: dict[str, Any]
+    """The planner's part of a skill's headless result."""
     assumptions: list[OpenItem]
     open_questions: list[OpenItem]
     findings: list[Finding]
     artifacts: list[str]
     bmad_result: dict[str, Any]
+
+
+def _gathered(known: dict[str, Outcome], new: dict[str, Outcome] | None) -> dict[str, Outcome]:
+    return {} if new is None else known | new
+
+
+class PlannerState(RunState, total=False):
+    task_outcomes: Annotated[dict[str, Outcome], _gathered]
+    """Where tasks that run side by side leave their results, until `join` takes them."""

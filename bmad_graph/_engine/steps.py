@@ -2,10 +2,13 @@
 
 from bmad_graph._documents.progress import next_after
 from bmad_graph._engine.publish import publish
+from bmad_graph._engine.result import headless_result, result_of
 from bmad_graph._engine.run import Run
-from bmad_graph._engine.state import Turn, Update
+from bmad_graph._engine.state import Task, Turn, Update
 from bmad_graph._store.events import StepFinished, StepSkipped, StepStarted
 from bmad_graph._store.record import Status
+from bmad_graph._text.variables import fill
+from bmad_graph._workflow.model import Step
 
 
 def visit_step(step_id: str, run: Run) -> Update:
@@ -30,17 +33,38 @@ def visit_step(step_id: str, run: Run) -> Update:
         drafts={},
         sections_read=[],
         sections_seen=[],
+        renamed={},
+        tasks=_reviews(run, run.workflow.step(step_id)),
+        outcomes={},
         objections=[],
+        halted=None,
         ending=None,
     )
     return {"turn": opened}
 
 
+def _reviews(run: Run, step: Step) -> list[Task]:
+    has_something = run.state["has_content"] or run.setup["inputs"] or run.edits_a_document
+    if run.is_outline or not has_something or not run.host.settings.max_tasks:
+        return []
+    return [
+        Task(
+            id=reviewer.name,
+            kind="subagent",
+            label=reviewer.name,
+            request=run.store.put(fill(reviewer.instruction, run.variables)),
+            save_as=reviewer.save_as,
+        )
+        for reviewer in step.reviewers
+    ]
+
+
 def finish(run: Run) -> Update:
     # A run that was resumed in a fresh checkout may have nothing on disk yet.
     update = publish(run)
-    result = run.result("complete")
+    result = result_of(run, "complete")
     status: Status = "partial" if result.open_questions or result.findings else "complete"
     result.status = "outline" if run.is_outline else status
+    result.headless = headless_result(run, result)
     run.store.update(result=result)
     return update | {"bmad_result": result.model_dump(mode="json")}

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from bmad_graph._discovery.sources import check_sources
 from bmad_graph._documents.folder import require_writable
+from bmad_graph._engine.blanks import run_variables
 from bmad_graph._engine.host import Host
-from bmad_graph._engine.inputs import Input, gather_inputs
-from bmad_graph._engine.placement import Placement, place
+from bmad_graph._engine.inputs import Input, InputFinder
+from bmad_graph._engine.placement import Placement, place, place_beside
 from bmad_graph._errors import InputError
 from bmad_graph._models.choice import OUTLINE
 from bmad_graph._store.brief import Brief
@@ -19,15 +21,42 @@ from bmad_graph._workflow.model import Workflow
 class Survey:
     placement: Placement
     inputs: list[Input]
+    other_documents: list[Path]
+    updatable: list[str]
+    """Existing files beside the document that the run may change."""
 
 
 def survey(host: Host, workflow: Workflow, brief: Brief, model: str, *, overwrite: bool) -> Survey:
     if workflow.obstacle:
         raise InputError("not_runnable", f"{workflow.name} can't run here: {workflow.obstacle}")
-    outline = model == OUTLINE
-    placement = place(host, workflow, brief, datetime.now().astimezone(), outline=outline, overwrite=overwrite)
-    inputs = gather_inputs(host, workflow, brief, placement, outline=outline)
+    outline, output, finder = model == OUTLINE, workflow.output, InputFinder(host, workflow, brief)
+    now = datetime.now().astimezone()
+    variables = run_variables(workflow, brief.problem_statement, now, None if outline else finder.text_of)
+    inputs = finder.gather(workflow.variables | variables, insist=not outline)
+    subjects = [each.path for each in inputs if output and each.pattern and each.pattern.glob == output.subject]
+    if subjects and not outline:
+        placement = place_beside(host, workflow, subjects[0], finder.folders, variables, overwrite=overwrite)
+    else:
+        placement = place(host, workflow, brief, variables, outline=outline, overwrite=overwrite)
+    own = placement.folder.directory / (placement.document or "")
+    is_edit = bool(output and output.kind == "edit")
+    inputs = [each for each in inputs if each.path != own and not (is_edit and each.path in subjects[:1])]
+    if placement.replaces == placement.document and placement.replaces and own.suffix != ".md":
+        # A status file that is made afresh must still carry over what people recorded in it.
+        inputs.append(finder.read(own))
     check_sources(host.settings.catalog, host.settings.repo)
     require_writable(placement.folder.path(placement.document or "any.md").parent, "Choose another --output-dir.")
     require_writable(host.project / STATE_FOLDER, "Runs are saved there, so the project must be writable.")
-    return Survey(placement, inputs)
+    updatable = [] if outline else _updatable(workflow, placement, finder.folders)
+    return Survey(placement, inputs, [path for path in finder.others(inputs) if path != own], updatable)
+
+
+def _updatable(workflow: Workflow, placement: Placement, shared_folders: list[Path]) -> list[str]:
+    output, folder = workflow.output, placement.folder.directory
+    if output is None:
+        return []
+    names = [*output.updates, *filter(None, [output.decision_log])]
+    # What lies in a run folder belongs to its document, so it may change when that does.
+    if output.decision_log and placement.start is not None and folder not in shared_folders:
+        names += sorted(path.name for path in folder.glob("*.md") if not path.name.startswith("."))
+    return [name for name in dict.fromkeys(names) if name != placement.document and (folder / name).is_file()]

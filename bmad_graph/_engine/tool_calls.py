@@ -1,20 +1,21 @@
 """Running one tool call. Whatever a model sends, it gets one result that it can act on."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-from langchain_core.messages import ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from pydantic import ConfigDict, ValidationError, validate_call
 
-from bmad_graph._engine.prompting import tool_declarations
+from bmad_graph._engine.run import Run
+from bmad_graph._engine.state import Hash
 from bmad_graph._errors import InputError
 
 
-def run_tool(role: str, tools: object, call: ToolCall) -> ToolMessage | None:
+def run_tool(declarations: Sequence[dict[str, Any]], tools: object, call: ToolCall) -> ToolMessage | None:
     """Call the method of `tools` that `call` names. None means that its result will come later."""
-    names = [declaration["function"]["name"] for declaration in tool_declarations(role)]
+    names = [declaration["function"]["name"] for declaration in declarations]
     try:
         if call["name"] not in names:
             raise InputError("unknown_tool", f"There is no tool {call['name']!r}. The tools are {', '.join(names)}.")
@@ -26,6 +27,12 @@ def run_tool(role: str, tools: object, call: ToolCall) -> ToolMessage | None:
     except InputError as error:
         return tool_result(call, f"Error: {error.message}", failed=True)
     return None if text is None else tool_result(call, text)
+
+
+def unanswered_calls(run: Run, conversation: list[Hash], count: int) -> list[ToolCall]:
+    """The last `count` calls of the conversation's last reply."""
+    messages = (run.messages([key])[0] for key in reversed(conversation))
+    return next(message for message in messages if isinstance(message, AIMessage)).tool_calls[-count:]
 
 
 def tool_result(call: ToolCall, text: str, *, failed: bool = False) -> ToolMessage:

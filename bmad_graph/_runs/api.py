@@ -32,7 +32,9 @@ async def run_bmad_workflow(
     model: "str | BaseChatModel | None" = None,
     catalog: PathName | Sequence[PathName] = (),
     repo: PathName | Sequence[PathName] = (),
+    intent: str | None = None,
     overwrite: bool = False,
+    allow_pack_scripts: bool = False,
     on_event: Callable[[Any], None] | None = None,
 ) -> BmadResult:
     """Run a workflow to its end. `input_artifact` is a brief: the path of one, or its fields.
@@ -44,8 +46,13 @@ async def run_bmad_workflow(
     cancelled = threading.Event()
 
     def run() -> BmadResult:
-        flags = {"output_dir": output_dir, "catalog": catalog, "repo": repo}
-        return _run(workflow, input_artifact, session_id, project, model, flags, overwrite, on_event, cancelled)
+        flags = {
+            "output_dir": output_dir,
+            "catalog": catalog,
+            "repo": repo,
+            "allow_pack_scripts": allow_pack_scripts or None,
+        }
+        return _run(workflow, intent, input_artifact, session_id, project, model, flags, overwrite, on_event, cancelled)
 
     # A thread of its own, because the event loop's small pool would make concurrent runs queue.
     pool = ThreadPoolExecutor(1, thread_name_prefix="bmad-run")
@@ -70,16 +77,26 @@ def run_bmad_workflow_sync(
     model: "str | BaseChatModel | None" = None,
     catalog: PathName | Sequence[PathName] = (),
     repo: PathName | Sequence[PathName] = (),
+    intent: str | None = None,
     overwrite: bool = False,
+    allow_pack_scripts: bool = False,
     on_event: Callable[[Any], None] | None = None,
 ) -> BmadResult:
     """`run_bmad_workflow`, blocking. It needs no event loop, so it also works inside a notebook's."""
-    flags = {"output_dir": output_dir, "catalog": catalog, "repo": repo}
-    return _run(workflow, input_artifact, session_id, project, model, flags, overwrite, on_event, threading.Event())
+    flags = {
+        "output_dir": output_dir,
+        "catalog": catalog,
+        "repo": repo,
+        "allow_pack_scripts": allow_pack_scripts or None,
+    }
+    return _run(
+        workflow, intent, input_artifact, session_id, project, model, flags, overwrite, on_event, threading.Event()
+    )
 
 
 def _run(
     workflow: str,
+    intent: str | None,
     brief: PathName | Mapping[str, Any],
     session_id: str | None,
     project: PathName | None,
@@ -96,6 +113,7 @@ def _run(
         flags=flags if isinstance(brief, Mapping) else {**flags, "input": brief},
         brief=brief if isinstance(brief, Mapping) else None,
         model=model,
+        intent=intent,
         overwrite=overwrite,
         listeners=[on_event] if on_event else [],
         cancelled=cancelled,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from bmad_graph._documents.progress import default_path
 from bmad_graph._engine.graph import build_graph
 from bmad_graph._engine.host import Host
-from bmad_graph._engine.run import describe_error, lock_owner
+from bmad_graph._engine.run import how_it_stopped, lock_owner
 from bmad_graph._errors import BmadError, InputError, RunError
 from bmad_graph._runs.checkpoints import open_checkpoints, thread_config
 from bmad_graph._store import locks
@@ -63,14 +63,15 @@ def _advance(host: Host, store: RunStore) -> None:
 
 
 def _stopped(store: RunStore, error: Exception) -> BmadResult:
-    fault = describe_error(error)
-    changes = {"status": "interrupted"} if fault["code"] == "cancelled" else {"status": "failed", "error": fault}
+    changes = how_it_stopped(error)
     # On a full disk the caller must still learn the cause.
     with suppress(OSError):
         if not isinstance(error, BmadError | OSError):
             kept = store.keep("traceback.txt", "".join(traceback.format_exception(error)))
-            fault["message"] += f". This is a fault of bmad-graph: please report it, with {kept}."
+            changes["error"]["message"] += f". This is a fault of bmad-graph: please report it, with {kept}."
     result = store.load().result.model_copy(update={**changes, "usage": store.usage()})
+    if result.status == "blocked" and result.error:
+        result.headless = {"status": "blocked", "intent": result.intent, "reason": result.error["message"]}
     with suppress(OSError):
         store.update(result=result)
     return result

@@ -29,6 +29,7 @@ def create_bmad_agent(
     discovery_agent: CompiledStateGraph[Any, Any, Any, Any] | None = None,
     model: str | BaseChatModel | None = None,
     *,
+    intent: str | None = None,
     output_dir: PathName | None = None,
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """A workflow's graph. It reads a brief's fields and `overwrite`, and writes `artifacts` and `bmad_result`.
@@ -38,7 +39,7 @@ def create_bmad_agent(
     pack = pack_of(catalog)
     settings = load_settings(pack.project, {"output_dir": output_dir})
     host = Host(pack.project, settings, model, has_own_discovery=discovery_agent is not None)
-    return build_graph(load_workflow(pack, workflow_name, persona_loader), host, discovery_agent)
+    return build_graph(load_workflow(pack, workflow_name, persona_loader, intent), host, discovery_agent)
 
 
 def create_discovery_agent(

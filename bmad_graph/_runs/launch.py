@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bmad_graph._discovery.sources import check_sources
+from bmad_graph._documents.decision_log import is_decision_log
 from bmad_graph._documents.folder import OutputFolder, require_writable
 from bmad_graph._documents.marks import is_for_other_work
 from bmad_graph._engine.host import PASSED_IN, Host
@@ -31,7 +32,7 @@ def start_run(request: RunRequest) -> BmadResult:
         _require_same_work(request, settings, store.load())
         return resume_run(request)
     pack = Pack.open(project)
-    workflow = load_workflow(pack, request.workflow) if request.workflow else None
+    workflow = load_workflow(pack, request.workflow, intent=request.intent) if request.workflow else None
     brief = find_brief(request, settings)
     if brief is None:
         raise InputError(
@@ -39,7 +40,8 @@ def start_run(request: RunRequest) -> BmadResult:
         )
     if workflow is None and not brief.goal:
         raise InputError("bad_usage", "Name a workflow, or give the brief a goal. See them with: bmad-graph list")
-    workflow = workflow or load_workflow(pack, brief.goal or "")
+    workflow = workflow or load_workflow(pack, brief.goal or "", intent=request.intent)
+    workflow = workflow.model_copy(update={"warnings": tuple(dict.fromkeys([*pack.warnings, *workflow.warnings]))})
     host = _host(request, settings, store)
     model = host.choose_model()
     survey(host, workflow, brief, model, overwrite=request.overwrite)
@@ -53,7 +55,10 @@ def start_run(request: RunRequest) -> BmadResult:
             paths=remember_paths(project, settings),
             overwrite=request.overwrite,
             strict=request.strict,
-            result=BmadResult(session_id=store.session_id, workflow=workflow.name, status="running"),
+            allow_pack_scripts=settings.allow_pack_scripts,
+            result=BmadResult(
+                session_id=store.session_id, workflow=workflow.name, intent=workflow.intent, status="running"
+            ),
         )
         store.save(record)
         return _drive(host, store, is_new=True)
@@ -79,8 +84,9 @@ def resume_run(request: RunRequest) -> BmadResult:
             model=model,
             paths=remember_paths(request.project, settings),
             strict=record.strict or request.strict,
+            allow_pack_scripts=settings.allow_pack_scripts,
             overwrite=record.overwrite or request.overwrite,
-            result=record.result.model_copy(update={"status": "running", "error": None}),
+            result=record.result.model_copy(update={"status": "running", "error": None, "headless": None}),
         )
         return _drive(host, store, is_new=False)
 
@@ -127,10 +133,14 @@ def _require_same_work(request: RunRequest, settings: Settings, record: RunRecor
     brief, began = find_brief(request, settings), record.result.workflow
     same_brief = brief is None or brief.model_dump(exclude={"goal"}) == record.brief.model_dump(exclude={"goal"})
     name = request.workflow or (brief.goal if brief else None) or began
-    if not same_brief or (name != began and load_workflow(Pack.open(request.project), name).name != began):
+    same_workflow = name == began and request.intent in (None, record.result.intent)
+    if same_brief and not same_workflow:
+        asked = load_workflow(Pack.open(request.project), name, intent=request.intent)
+        same_workflow = (asked.name, asked.intent) == (began, record.result.intent)
+    if not same_brief or not same_workflow:
         raise InputError(
             "session_conflict",
-            f"Run {request.session_id} began with {began if same_brief else 'a different brief'}. "
+            f"Run {request.session_id} began with a different {'workflow or intent' if same_brief else 'brief'}. "
             f"Choose another --session-id, or go on as it began with: bmad-graph resume {request.session_id}",
         )
 
@@ -147,19 +157,23 @@ def _model_for_resume(host: Host, record: RunRecord) -> str:
 
 def _with_documents_restored(host: Host, store: RunStore, record: RunRecord) -> BmadResult:
     folder = host.output_folder(record.folder)
-    if _holds_other_work(folder, record):
+    if _holds_other_work(folder, record, store):
         folder = folder.subfolder(record.brief.jira_ticket or store.session_id)
     for name, key in record.documents.items():
         if not folder.path(name).exists():
             require_writable(folder.path(name).parent, "Choose another --output-dir.")
             folder.write(name, store.get(key))
-    artifacts = [host.shown(folder.directory / name) for name in record.documents]
+    artifacts = [host.shown(folder.directory / name) for name in record.documents if not is_decision_log(name)]
     result = record.result.model_copy(update={"artifacts": artifacts})
     store.update(result=result, folder=folder.relative)
     return result
 
 
-def _holds_other_work(folder: OutputFolder, record: RunRecord) -> bool:
+def _holds_other_work(folder: OutputFolder, record: RunRecord, store: RunStore) -> bool:
     """Since the run finished, its document may have gone and another ticket's taken the path."""
-    pages = (parse_page(folder.read(name) or "") for name in record.documents)
-    return any(is_for_other_work(page, record.brief.jira_ticket, record.brief.problem_statement) for page in pages)
+
+    def is_others(text: str | None) -> bool:
+        return is_for_other_work(parse_page(text or ""), record.brief.jira_ticket, record.brief.problem_statement)
+
+    # An edited document was another brief's all along.
+    return any(is_others(folder.read(name)) and not is_others(store.get(key)) for name, key in record.documents.items())

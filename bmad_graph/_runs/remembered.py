@@ -1,7 +1,7 @@
 """The paths that a run remembers, and whether it may still use them.
 
-A state folder can arrive with a cloned project. So a remembered path outside the project counts only if this user
-once allowed it for this project, which is noted outside the project.
+A state folder can arrive with a cloned project. So a remembered path outside the project, or leave to run scripts,
+counts only if this user once gave it for this project, which is noted outside the project.
 """
 
 from collections.abc import Mapping
@@ -18,6 +18,7 @@ from bmad_graph._store.run_store import content_hash
 from bmad_graph._text.files import write_atomically
 
 _LISTS = ("catalog", "repo")
+_SCRIPTS = "allow_pack_scripts"
 _REMEMBERED = (*_LISTS, "output_dir", "events")
 
 
@@ -31,6 +32,9 @@ def remember_paths(project: Path, settings: Settings) -> dict[str, list[str]]:
             # Without the note, resuming asks for the flag again.
             with suppress(OSError):
                 write_atomically(_permission(project, name, path), b"")
+    if settings.allow_pack_scripts:
+        with suppress(OSError):
+            write_atomically(_permission(project, _SCRIPTS, project), b"")
     return paths
 
 
@@ -48,7 +52,8 @@ def recall_settings(project: Path, record: RunRecord, flags: Mapping[str, Any]) 
                     f"This run uses {path}, outside the project. To allow that, pass --{name.replace('_', '-')} again.",
                 )
     values = {name: tuple(paths) if name in _LISTS else next(iter(paths), None) for name, paths in recalled.items()}
-    return load_settings(project, {**flags, **values}).model_copy(update=values)
+    scripts = {_SCRIPTS: True} if record.allow_pack_scripts and _permission(project, _SCRIPTS, project).exists() else {}
+    return load_settings(project, {**flags, **values, **scripts}).model_copy(update=values)
 
 
 def _is_allowed(project: Path, name: str, path: Path) -> bool:

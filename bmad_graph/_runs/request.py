@@ -26,6 +26,7 @@ class RunRequest:
     brief: Mapping[str, Any] | None = None
     prompt: str | None = None
     model: "str | BaseChatModel | None" = None
+    intent: str | None = None
     overwrite: bool = False
     strict: bool = False
     listeners: Sequence[Listener] = ()

@@ -6,6 +6,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+Role = Literal["planner", "analyst", "subagent", "web"]
+TaskKind = Literal["subagent", "web", "script"]
+
 
 class _Event(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -68,7 +71,7 @@ class StepSkipped(_Event):
 
 class ModelCalled(_Event):
     type: Literal["model_called"] = "model_called"
-    role: Literal["planner", "analyst"]
+    role: Role
     usage: Usage
 
 
@@ -83,6 +86,19 @@ class DiscoveryFinished(_Event):
     round: int
     tables: list[str]
     files: list[str]
+
+
+class TaskStarted(_Event):
+    type: Literal["task_started"] = "task_started"
+    kind: TaskKind
+    label: str
+
+
+class TaskFinished(_Event):
+    type: Literal["task_finished"] = "task_finished"
+    kind: TaskKind
+    label: str
+    failed: bool
 
 
 class DocumentPublished(_Event):
@@ -110,6 +126,8 @@ Event = (
     | ModelCalled
     | DiscoveryStarted
     | DiscoveryFinished
+    | TaskStarted
+    | TaskFinished
     | DocumentPublished
     | Notice
     | RunEnded

@@ -21,14 +21,20 @@ class BmadResult(BaseModel):
 
     session_id: str
     workflow: str
+    intent: str | None = None
     status: Status
     artifacts: list[str] = []
+    answer: str | None = None
+    """What a workflow without a document has to say."""
     steps_completed: list[str] = []
     discovery_rounds: int = 0
+    web_sources: list[dict[str, str]] = []
     assumptions: list[str] = []
     open_questions: list[str] = []
     findings: list[dict[str, str]] = []
     question: dict[str, Any] | None = None
+    headless: dict[str, Any] | None = None
+    """A prose skill's own form of the result."""
     usage: Usage = Usage()
     error: dict[str, str] | None = None
 
@@ -44,6 +50,7 @@ class RunRecord(BaseModel):
     """The paths that the run began with, by setting. Those inside the project are relative to it."""
     overwrite: bool = False
     strict: bool = False
+    allow_pack_scripts: bool = False
     embedded: bool = False
     """Studio or a parent graph started this run, and holds its checkpoints."""
     result: BmadResult

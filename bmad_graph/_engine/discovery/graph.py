@@ -146,7 +146,7 @@ def _run_lookups(host: Host, inquiry: Inquiry) -> Inquiry:
     reply = messages_from_dict([message])[0]
     assert isinstance(reply, AIMessage)
     results = [
-        (run_tool("analyst", tools, call) if number < MAX_LOOKUPS_A_REPLY else None)
+        (run_tool(tool_declarations("analyst"), tools, call) if number < MAX_LOOKUPS_A_REPLY else None)
         or tool_result(call, remark("too_many_lookups", limit=MAX_LOOKUPS_A_REPLY), failed=True)
         for number, call in enumerate(reply.tool_calls)
     ]

@@ -1,6 +1,5 @@
 """The tool calls that code makes in the model's place. They take the same way through the graph as a model's."""
 
-import json
 import uuid
 from typing import Any
 
@@ -35,7 +34,7 @@ def outline_lookups(question: str) -> AIMessage:
 
 
 def _opening(run: Run) -> str:
-    surroundings, rounds = json.loads(run.store.get(run.setup["surroundings"])), run.evidence()
+    surroundings, rounds = run.surroundings, run.evidence()
     found = {table["full_name"]: table for each in rounds for table in each["tables"]}
     named = {table["full_name"]: table for table in surroundings["tables"]}
     files = [path for each in rounds for path in each["files"]]

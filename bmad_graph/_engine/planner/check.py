@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from langchain_core.messages import HumanMessage
 
 from bmad_graph._checks.finding import Finding, warning
+from bmad_graph._checks.formats import format_fault
 from bmad_graph._checks.loss import losses
 from bmad_graph._documents.template import unfilled_slots
 from bmad_graph._engine.planner.commit import adds_content, drafted_text
@@ -30,15 +31,26 @@ def check(run: Run) -> Update:
         # This never becomes a finding: without content there is no document.
         setbacks = [*turn["setbacks"][:-1], "nothing_written"]
         return _send_back(run, [remark("nothing_written", document=document)], {"setbacks": setbacks})
-    faults = [] if run.is_outline else [*_lost_text(run), *(_empty_slots(run) if is_last else [])]
+    faults = (
+        []
+        if run.is_outline
+        else [*_lost_text(run), *_bad_formats(run), *_unsaved(run), *(_empty_slots(run) if is_last else [])]
+    )
     if new := [fault for fault in faults if fault.code not in turn["objections"]]:
         remarks = [remark(fault.code, document=fault.document, detail=fault.detail) for fault in new]
         return _send_back(run, remarks, {"objections": [*turn["objections"], *(fault.code for fault in new)]})
-    return {"findings": [*run.state["findings"], *(_finding(run, fault) for fault in faults)]}
+    # A file's format is judged afresh by each step that writes it.
+    rewritten = tuple(f"{name} " for name in turn["drafts"])
+    kept = [f for f in run.state["findings"] if f["code"] != "bad_format" or not f["message"].startswith(rewritten)]
+    return {"findings": [*kept, *(_finding(run, fault) for fault in faults if fault.code != "unsaved")]}
 
 
 def _lost_text(run: Run) -> list[_Fault]:
-    rewritten = [name for name in run.turn["drafts"] if name in run.published and name.endswith(".md")]
+    results = {reviewer.save_as for reviewer in run.step.reviewers}
+    is_bare = {run.setup["document"]: not run.state["has_content"] and not run.edits_a_document}
+    rewritten = [
+        name for name in run.turn["drafts"] if name.endswith(".md") and not is_bare.get(name) and name not in results
+    ]
     lost = {
         name: losses(parse_page(run.text(name) or "").body, parse_page(run.draft(name) or "").body)
         for name in rewritten
@@ -46,9 +58,27 @@ def _lost_text(run: Run) -> list[_Fault]:
     return [_Fault("content_lost", name, "; ".join(found)) for name, found in lost.items() if found]
 
 
+def _bad_formats(run: Run) -> list[_Fault]:
+    inputs = {each["path"]: each["text"] for each in run.setup["inputs"]}
+    faults = []
+    for name in run.turn["drafts"]:
+        earlier = run.setup["updatable"].get(name) or inputs.get(run.host.portable(run.folder.directory / name))
+        if detail := format_fault(name, run.draft(name) or "", run.store.get(earlier) if earlier else ""):
+            faults.append(_Fault("bad_format", name, detail))
+    return faults
+
+
+def _unsaved(run: Run) -> list[_Fault]:
+    name = run.setup["document"]
+    is_owed = name and run.step.saves and not run.turn["drafts"]
+    return [_Fault("unsaved", name or "", ", ".join(run.step.saves))] if is_owed else []
+
+
 def _empty_slots(run: Run) -> list[_Fault]:
     name = run.setup["document"]
-    slots = unfilled_slots(parse_page(drafted_text(run, name)).body, run.template) if name else []
+    slots = (
+        unfilled_slots(parse_page(drafted_text(run, name)).body, run.template) if name and name.endswith(".md") else []
+    )
     return [_Fault("unfilled_slot", name, ", ".join(slots))] if name and slots else []
 
 
@@ -60,6 +90,8 @@ def _send_back(run: Run, remarks: list[str], changes: Update) -> Update:
 def _finding(run: Run, fault: _Fault) -> Finding:
     if fault.code == "unfilled_slot":
         return warning(fault.code, f"{fault.document} still holds the template's slots {fault.detail}.")
+    if fault.code == "bad_format":
+        return warning(fault.code, f"{fault.document} is of the wrong shape: {fault.detail}.")
     kept = run.store.keep(fault.document, run.text(fault.document) or "")
     return warning(
         fault.code, f"{run.step.id} dropped {fault.detail} from {fault.document}. The earlier text is in {kept}."

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from bmad_graph._documents.decision_log import log_entry, with_entries
 from bmad_graph._documents.marks import OUTLINE_KEY, digest_of, is_untouched_outline
 from bmad_graph._documents.open_items import with_open_items
 from bmad_graph._documents.progress import with_step_recorded
+from bmad_graph._documents.sections import parse_sections, title_section
 from bmad_graph._documents.template import drop_scaffolding, from_template
 from bmad_graph._engine.run import Run
-from bmad_graph._engine.state import Decision, Document, OpenItem, Update
+from bmad_graph._engine.state import Decision, Document, Ending, OpenItem, Update
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.safe_yaml import dump_yaml
 from bmad_graph._text.variables import variable_names
@@ -20,11 +22,12 @@ def commit(run: Run) -> Update:
     assert ending
     state["assumptions"] = _updated(state["assumptions"], "A", ending["assumptions"], ending["settled"])
     state["open_questions"] = _updated(state["open_questions"], "Q", ending["open_questions"], ending["settled"])
-    documents = dict(state["documents"])
-    for name, key in turn["drafts"].items():
-        fresh = Document(text=key, published=None, seen=[], replaces=name if run.setup["overwrite"] else None)
-        documents[name] = {**documents.get(name, fresh), "text": key}
-    notes = ending["notes"]
+    drafts, notes = dict(turn["drafts"]), ending["notes"]
+    if run.log_name:
+        drafts[run.log_name] = run.store.put(_logged(run, run.log_name, ending))
+    documents = {name: each for name, each in state["documents"].items() if name not in turn["renamed"].values()}
+    for name, key in drafts.items():
+        documents[name] = {**(documents.get(name) or _opened(run, name)), "text": key}
     if main and main.endswith(".md"):
         documents[main] = {**documents[main], "text": run.store.put(_with_bookkeeping(run, main))}
     elif ending["frontmatter"]:
@@ -34,15 +37,40 @@ def commit(run: Run) -> Update:
         "has_content": state["has_content"] or adds_content(run),
         "steps_completed": [*state["steps_completed"], turn["step"]],
         "decisions": [*state["decisions"], Decision(step=turn["step"], summary=ending["summary"], notes=notes)],
+        "reported": state["reported"] | ending["result"],
         "assumptions": state["assumptions"],
         "open_questions": state["open_questions"],
     }
+
+
+def _opened(run: Run, name: str) -> Document:
+    """A file that the run writes for the first time, with what it may expect to find on disk."""
+    if old := run.state["documents"].get(run.turn["renamed"].get(name, "")):
+        return Document(text="", published=None, seen=old["seen"], replaces=run.turn["renamed"][name])
+    if found := run.setup["updatable"].get(name):
+        return Document(text="", published=found, seen=[found], replaces=None)
+    # Drafting lets a write reach an existing file only where that may be replaced.
+    return Document(text="", published=None, seen=[], replaces=name if run.folder.path(name).exists() else None)
+
+
+def _logged(run: Run, name: str, ending: Ending) -> str:
+    entries = [
+        *(log_entry("decision", text) for text in ending["decisions"]),
+        *(log_entry("assumption", text) for text in ending["assumptions"]),
+        *(log_entry("question", text) for text in ending["open_questions"]),
+        log_entry("event", f"{run.step.title}: {ending['summary']}"),
+    ]
+    if ending["next_step"] == END:
+        entries.append(log_entry("event", f"{run.setup['document']} finalized by {run.workflow.name}"))
+    return with_entries(run.text(name) or "", entries, run.brief.problem_statement[:120], run.variables["date"])
 
 
 def adds_content(run: Run) -> bool:
     """Whether the step wrote a new line into the main document. A title or an empty heading is no content."""
     name = run.setup["document"] or ""
     before, after = (parse_page(text or "").body.split("\n") for text in (run.text(name), run.draft(name)))
+    if run.edits_a_document:
+        return before != after
     added = {line.strip() for line in after} - {line.strip() for line in before}
     return any(line and not line.startswith("#") for line in added)
 
@@ -64,8 +92,12 @@ def _with_bookkeeping(run: Run, name: str) -> str:
         is_ours = not earlier.body.strip() or is_untouched_outline(earlier)
         return page.render({OUTLINE_KEY: digest_of(page.body)} if is_ours else {})
     values: dict[str, Any] = {}
-    if output.progress_key:
+    if output.progress_key and not run.edits_a_document:
         values[output.progress_key] = with_step_recorded(page, run.step.id, output)
+    if output.draft_status:
+        title = title_section(parse_sections(page.body))
+        values |= {"title": title.title} if title and not page.values.get("title") else {}
+        values["updated"] = run.variables["date"]
     if not run.turn["ending"] or run.turn["ending"]["next_step"] != END:
         return page.render(values)
     if output.final_status:

@@ -1,7 +1,10 @@
 """A write to a step's draft, with the limits on what it may touch."""
 
+import re
 from pathlib import PurePosixPath
 
+from bmad_graph._documents.decision_log import is_decision_log
+from bmad_graph._documents.html import made_inert
 from bmad_graph._documents.inputs import is_by_product
 from bmad_graph._documents.marks import OWNED_KEYS
 from bmad_graph._documents.sections import chapters, parse_sections
@@ -12,16 +15,22 @@ from bmad_graph._engine.run import Run
 from bmad_graph._errors import InputError
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.variables import fill
+from bmad_graph._workflow.model import OUTPUT_FOLDERS
 
 MAX_DOCUMENTS = 30
 MAX_DOCUMENT_BYTES = 1_500_000
+
+# Reports that each review makes anew. An earlier one is kept as a backup.
+_REMADE = ("review-", "reconcile-")
 
 
 def document_name(run: Run, filename: str) -> str:
     """The name inside the output folder. Packs spell a document with its folder, or by a working name."""
     spelled = fill(filename.strip().replace("\\", "/"), run.variables).removeprefix("{project-root}/")
     name = PurePosixPath(spelled).as_posix()
-    name = name.removeprefix(f"{run.host.portable(run.folder.directory)}/")
+    # A run has one folder, so what a pack puts in another output folder goes there too.
+    folders = [run.variables[variable] for variable in ("doc_workspace", *OUTPUT_FOLDERS[:3])]
+    name = next((name.removeprefix(f"{folder}/") for folder in folders if name.startswith(f"{folder}/")), name)
     main, output = run.setup["document"], run.workflow.output
     if main and (name.casefold() == main.casefold() or (output and name == output.working_name)):
         return main
@@ -30,6 +39,8 @@ def document_name(run: Run, filename: str) -> str:
 
 def write_draft(run: Run, name: str, content: str, mode: WriteMode, passage: str) -> str:
     """The document's whole text after the write."""
+    if is_decision_log(name):
+        raise InputError("bad_write", remark("log_is_kept"))
     current = run.draft(name)
     if current is None:
         _allow_new_document(run, name)
@@ -39,7 +50,8 @@ def write_draft(run: Run, name: str, content: str, mode: WriteMode, passage: str
     if name.endswith(".md"):
         text = _write_page(run, current or "", content, mode, passage)
     else:
-        text = write_plain(current or "", content, mode, passage)
+        text = write_plain(current or "", content if mode == "edit" else _unfenced(content), mode, passage)
+        text = made_inert(text) if name.endswith(".html") else text
     if len(text.encode()) > MAX_DOCUMENT_BYTES:
         raise InputError("bad_write", f"A document may hold at most {MAX_DOCUMENT_BYTES:,} bytes.")
     if name == run.setup["document"] and mode != "edit":
@@ -47,9 +59,43 @@ def write_draft(run: Run, name: str, content: str, mode: WriteMode, passage: str
     return text
 
 
+def allow_result_file(run: Run, name: str) -> None:
+    if name == run.setup["document"] or is_decision_log(name) or not name.endswith(".md"):
+        raise InputError("bad_write", "A subagent's result goes to a Markdown file of its own. Choose another name.")
+    if run.draft(name) is None:
+        _allow_new_document(run, name, may_replace=name.startswith(_REMADE))
+
+
+def write_result(run: Run, name: str, text: str) -> None:
+    allow_result_file(run, name)
+    run.turn["drafts"] = {**run.turn["drafts"], name: run.store.put(f"{text}\n")}
+
+
+def rename_draft(run: Run, name: str, new_name: str) -> str:
+    main, text = run.setup["document"], run.draft(name)
+    if main in (name, new_name):
+        raise InputError("bad_write", f"The engine names the main document, and {main} is its final name already.")
+    if text is None or name in run.setup["updatable"] or any(map(is_decision_log, (name, new_name))):
+        raise InputError("bad_write", f"Only a file that this run made can be renamed, and {name} is none.")
+    if PurePosixPath(name).suffix != PurePosixPath(new_name).suffix:
+        raise InputError("bad_write", "A file keeps its type when it is renamed.")
+    _allow_new_document(run, new_name)
+    turn = run.turn
+    turn["drafts"] = {key: value for key, value in turn["drafts"].items() if key != name} | {
+        new_name: run.store.put(text)
+    }
+    turn["renamed"] = {**turn["renamed"], new_name: turn["renamed"].get(name, name)}
+    return new_name
+
+
+def _unfenced(content: str) -> str:
+    fenced = re.fullmatch(r"```\w*\n(.*)\n```", content.strip(), re.DOTALL)
+    return fenced[1] if fenced else content
+
+
 def _write_page(run: Run, current: str, content: str, mode: WriteMode, passage: str) -> str:
     page = parse_page(current)
-    if mode == "edit":
+    if mode in ("edit", "remove"):
         return page.render(body=write_markdown(page.body, content, mode, passage))
     sent, output = parse_page(content), run.workflow.output
     owned = (*OWNED_KEYS, output.progress_key) if output else OWNED_KEYS
@@ -57,7 +103,7 @@ def _write_page(run: Run, current: str, content: str, mode: WriteMode, passage: 
     return page.render(values, write_markdown(page.body, sent.body, mode) if sent.body.strip() else None)
 
 
-def _allow_new_document(run: Run, name: str) -> None:
+def _allow_new_document(run: Run, name: str, *, may_replace: bool = False) -> None:
     try:
         path = run.folder.path(name)
     except InputError as error:
@@ -71,7 +117,7 @@ def _allow_new_document(run: Run, name: str) -> None:
     if len(own) >= MAX_DOCUMENTS:
         raise InputError("bad_write", f"A run may write at most {MAX_DOCUMENTS} documents.")
     is_input = any(run.host.portable(run.folder.directory / name) in each["parts"] for each in run.setup["inputs"])
-    if path.exists() and (is_input or not run.setup["overwrite"] or not path.is_file()):
+    if path.exists() and (is_input or not (may_replace or run.setup["overwrite"]) or not path.is_file()):
         raise InputError("bad_write", remark("not_yours", name=name))
     if any(parent.is_file() for parent in path.parents):
         raise InputError("bad_write", f"Part of the path {name} is a file. Choose another name.")

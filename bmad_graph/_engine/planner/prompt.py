@@ -1,13 +1,11 @@
 """The messages that open a step. Stable text comes first, so that providers can cache it."""
 
-import json
-from typing import Any
-
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from bmad_graph._documents.marks import OWNED_KEYS
 from bmad_graph._documents.sections import parse_sections
 from bmad_graph._documents.template import is_example
+from bmad_graph._engine.abilities import abilities
 from bmad_graph._engine.discovery.evidence import describe_evidence, describe_table
 from bmad_graph._engine.planner.fitting import fit
 from bmad_graph._engine.prompting import render
@@ -18,34 +16,35 @@ from bmad_graph._text.variables import fill
 
 MAX_ATTACHMENT_CHARACTERS = 12_000
 
+_DATES = ("created", "updated")
+
 
 def opening_messages(run: Run) -> list[BaseMessage]:
-    surroundings = json.loads(run.store.get(run.setup["surroundings"]))
-    return [
-        SystemMessage(_system(run, surroundings)),
-        HumanMessage(_context(run, surroundings)),
-        HumanMessage(_step(run)),
-    ]
+    return [SystemMessage(_system(run)), HumanMessage(_context(run)), HumanMessage(_step(run))]
 
 
-def _system(run: Run, surroundings: dict[str, Any]) -> str:
+def _system(run: Run) -> str:
+    workflow = run.workflow
     return render(
         "planner",
-        persona=fill(run.workflow.persona, run.variables),
-        entry_text=fill(run.workflow.entry_text, run.variables),
-        workflow=run.workflow.name,
+        workflow=workflow,
+        persona=fill(workflow.persona, run.variables),
+        entry_text=fill(workflow.entry_text, run.variables),
         variables=run.variables,
-        sources=surroundings["sources"],
-        can_discover=surroundings["can_discover"],
-        facts=surroundings["facts"],
+        document=run.setup["document"],
+        abilities=abilities(run),
+        sources=run.surroundings["sources"],
+        can_discover=run.surroundings["can_discover"],
+        facts=run.facts,
     )
 
 
-def _context(run: Run, surroundings: dict[str, Any]) -> str:
+def _context(run: Run) -> str:
     fitted, brief = fit(run), run.brief.model_dump(exclude_defaults=True, exclude={"goal", "problem_statement"})
-    page = parse_page(run.text(run.setup["document"] or "") or "")
-    frontmatter = {key: value for key, value in page.values.items() if key not in OWNED_KEYS and value}
+    page, surroundings = parse_page(run.text(run.setup["document"] or "") or ""), run.surroundings
+    frontmatter = {key: value for key, value in page.values.items() if key not in (*OWNED_KEYS, *_DATES) and value}
     described = {table["full_name"] for table in surroundings["tables"]}
+    beside = {**run.setup["updatable"], **run.state["documents"]}
     return render(
         "context",
         problem_statement=run.brief.problem_statement,
@@ -54,25 +53,29 @@ def _context(run: Run, surroundings: dict[str, Any]) -> str:
         brief_files=surroundings["files"],
         unknown_names=surroundings["unknown"],
         inputs=fitted.inputs,
+        other_documents=surroundings["other_documents"],
         document_name=run.setup["document"],
         document=fitted.document,
         has_examples=any(map(is_example, parse_sections(page.body).walk())),
+        files_beside=[name for name in beside if name not in (run.setup["document"], run.log_name)],
         evidence=[
             (each["question"], describe_evidence(each, described))
             for each in run.evidence()[: run.turn["rounds_before"]]
         ],
+        log=parse_page(run.text(run.log_name) or "").body if run.log_name else "",
         frontmatter=dump_yaml(frontmatter) if frontmatter else "",
-        decisions=run.state["decisions"],
+        decisions=[each for each in run.state["decisions"] if each["notes"] or not run.log_name],
         open_items=[item for item in (*run.state["assumptions"], *run.state["open_questions"]) if not item["settled"]],
     )
 
 
 def _step(run: Run) -> str:
-    output = run.workflow.output
+    output, outcomes = run.workflow.output, run.turn["outcomes"]
     files = {path: fill(run.workflow.files[path], run.variables) for path in run.step.attachments}
-    if output and output.template in files and not run.state["has_content"]:
+    if output and output.template in files and not run.state["has_content"] and output.name.endswith(".md"):
         # The document is still the template, so it would be shown twice.
         del files[output.template]
+    names = [reviewer.name for reviewer in run.step.reviewers]
     return render(
         "step",
         step=run.step.id,
@@ -81,4 +84,5 @@ def _step(run: Run) -> str:
         text=fill(run.step.text, run.variables),
         attached={path: text for path, text in files.items() if len(text) <= MAX_ATTACHMENT_CHARACTERS},
         too_large=[path for path, text in files.items() if len(text) > MAX_ATTACHMENT_CHARACTERS],
+        reviews={name: run.store.get(outcomes[name]["text"]) for name in names if name in outcomes},
     )

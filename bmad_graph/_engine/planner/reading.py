@@ -14,6 +14,7 @@ from bmad_graph._errors import InputError, did_you_mean
 from bmad_graph._text.files import read_text
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.variables import fill
+from bmad_graph._workflow.model import OUTPUT_FOLDERS
 
 MAX_READ_CHARACTERS = 40_000
 MAX_LISTED = 100
@@ -22,6 +23,8 @@ MAX_LISTED = 100
 def load_file(run: Run, path: str, section: str, start_line: int) -> str:
     name = document_name(run, path)
     text = run.draft(name) or _frozen(run, name) or _from_disk(run, path, name)
+    if text is None:
+        return _from_repository(run, path, name, start_line)
     if section.strip():
         return _section(run, name, text, section)
     lines = text.splitlines(keepends=True)
@@ -58,35 +61,52 @@ def _frozen(run: Run, name: str) -> str | None:
     """A file as it was when the run began, named by its path or by the end of it."""
     workflow, tail = run.workflow, "/" + name.lstrip("./")
     for each in run.setup["inputs"]:
-        if f"/{each['path']}".endswith(tail):
+        if each["parts"] == [each["path"]] and f"/{each['path']}".endswith(tail):
             return run.store.get(each["text"])
     files = {workflow.path: workflow.entry_text, **{step.path: step.text for step in workflow.steps}, **workflow.files}
     return next((fill(text, run.variables) for path, text in files.items() if f"/{path}".endswith(tail)), None)
 
 
-def _from_disk(run: Run, asked: str, name: str) -> str:
+def _from_disk(run: Run, asked: str, name: str) -> str | None:
     project = run.host.project
     bases = (run.folder.directory, project, (project / run.step.path).parent, (project / run.workflow.path).parent)
-    for path in (base / name for base in bases):
+    # `name` has lost the output folder that it was spelled with, which may be another than the run's.
+    spelled = project / fill(asked.strip().replace("\\", "/"), run.variables).removeprefix("{project-root}/")
+    for path in (*([spelled] if "/" in asked else []), *(base / name for base in bases)):
         if isfile(path):
             _require_readable(run, path, asked)
             try:
                 return read_text(path) or "The file is empty."
             except InputError as error:
                 raise InputError(error.code, error.message.replace(str(path), asked)) from error
+    return None
+
+
+def _from_repository(run: Run, asked: str, name: str, start_line: int) -> str:
+    if run.host.settings.repo and run.host.sources.find_file(asked):
+        file = run.host.sources.read_file(asked, start_line)
+        more = remark("more_lines", line=file.last_line + 1, total=file.total_lines)
+        return f"{file.text}\n{more}" if file.last_line < file.total_lines else file.text or "The file is empty."
     known = [*run.workflow.files, *run.state["documents"], *(each["path"] for each in run.setup["inputs"])]
-    raise InputError("no_file", f"There is no file {asked}.{did_you_mean(name, known)} {remark('repository_files')}")
+    raise InputError("no_file", f"There is no file {asked}.{did_you_mean(name, known)}")
 
 
 def _require_readable(run: Run, path: Path, asked: str) -> None:
     project, resolved = run.host.project, path.resolve()
-    if resolved.is_relative_to(run.folder.directory.resolve()) and run.folder.directory != project:
-        reason = refusal(run.folder.directory, path, honour_gitignore=False)
+    # Output folders are often git-ignored.
+    outputs = [
+        run.folder.directory,
+        *(run.host.usual_folder(run.workflow, name).directory for name in OUTPUT_FOLDERS[:3]),
+    ]
+    root = run.host.settings.output_dir or project
+    if any(resolved.is_relative_to(folder.resolve()) for folder in outputs if folder != project):
+        reason = refusal(root, path, honour_gitignore=False)
     else:
         # Packs are often git-ignored. This one's top folder is `_bmad`, or an IDE's folder of skills.
         parts = PurePosixPath(run.workflow.path).parts
         pack = project.joinpath(*parts[: parts.index("skills") + 1 if "skills" in parts else 1]).resolve()
-        reason = refusal(project, path, honour_gitignore=not resolved.is_relative_to(pack))
+        in_pack = resolved.is_relative_to(pack) or resolved.is_relative_to(project / "_bmad")
+        reason = refusal(project, path, honour_gitignore=not in_pack)
     if reason:
         raise InputError("refused", f"{asked} can't be read: {reason}.")
 

@@ -6,10 +6,11 @@ from collections import Counter
 from langchain_core.messages import AIMessage, HumanMessage
 
 from bmad_graph._checks.finding import warning
+from bmad_graph._engine.abilities import declared_tools
 from bmad_graph._engine.outline.author import outline_reply
 from bmad_graph._engine.planner.prompt import opening_messages
 from bmad_graph._engine.planner.tools import PlannerTools
-from bmad_graph._engine.prompting import remark, tool_declarations
+from bmad_graph._engine.prompting import remark
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Turn, Update
 from bmad_graph._errors import InputError, RunError
@@ -34,7 +35,7 @@ def think(run: Run) -> Update:
     if run.is_outline:
         return _take_calls(run, turn, outline_reply(run))
     conversation = [*opening_messages(run), *run.messages(turn["messages"])]
-    reply = run.host.ask(run.model, "planner", conversation, tool_declarations("planner"), run.emit)
+    reply = run.host.ask(run.model, "planner", conversation, declared_tools(run, "planner"), run.emit)
     turn["calls"] += 1
     turn["sections_seen"] = turn["sections_read"]
     if reply.ending != "ok":
@@ -49,9 +50,14 @@ def think(run: Run) -> Update:
 
 
 def _within_caps(run: Run) -> Turn:
-    """A step that has used up its allowance fails the run. Resuming grants a new allowance."""
+    """A step that has halted, or used up its allowance, stops the run. Resuming grants a new allowance."""
     turn, limit = run.turn.copy(), run.host.settings.max_step_calls
     setbacks = turn["setbacks"]
+    place = f"{len(run.state['steps_completed'])}:{len(turn['messages'])}"
+    if turn["halted"]:
+        if run.store.first_time(f"halted:{place}"):
+            raise RunError("blocked", f"{run.workflow.name} halted in {run.step.title}: {turn['halted']}")
+        return {**turn, "halted": None, "calls": 0, "setbacks": []}
     if len(setbacks) >= MAX_SETBACKS or setbacks.count("talk") > MAX_NUDGES:
         cause = _SETBACKS[Counter(setbacks).most_common(1)[0][0]]
         advice = "Resume to try again, perhaps with a stronger --model."
@@ -59,7 +65,7 @@ def _within_caps(run: Run) -> Turn:
         cause, advice = f"did not finish in {limit} calls", "Resume to let it go on, or raise max_step_calls."
     else:
         return turn
-    if run.store.first_time(f"stalled:{len(run.state['steps_completed'])}:{len(turn['messages'])}"):
+    if run.store.first_time(f"stalled:{place}"):
         raise RunError("model_stalled", f"In {turn['step']} the model {cause}. {advice}")
     return {**turn, "calls": 0, "setbacks": []}
 

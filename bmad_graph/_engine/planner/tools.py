@@ -1,37 +1,39 @@
-"""The planner's tools, and the node that answers its calls. A model may ask for anything, so the limits are here."""
+"""The planner's tools. A model may ask for anything, so the limits are here."""
 
 import json
-from typing import Any
-
-from langchain_core.messages import AIMessage, ToolCall, ToolMessage
+from typing import Any, Literal
 
 from bmad_graph._documents.marks import OWNED_KEYS
 from bmad_graph._documents.writing import WriteMode
-from bmad_graph._engine.discovery.evidence import describe_evidence
-from bmad_graph._engine.planner import reading
-from bmad_graph._engine.planner.drafting import document_name, write_draft
+from bmad_graph._engine.planner.drafting import allow_result_file, document_name, rename_draft, write_draft
+from bmad_graph._engine.planner.reading_tools import ReadingTools
 from bmad_graph._engine.prompting import remark
 from bmad_graph._engine.run import Run
-from bmad_graph._engine.state import Ending, Turn, Update
+from bmad_graph._engine.state import Ending, Task, Turn
 from bmad_graph._engine.storable import storable
-from bmad_graph._engine.tool_calls import run_tool, tool_result
+from bmad_graph._engine.tasks.scripts import script_command
 from bmad_graph._errors import InputError
-from bmad_graph._store.run_store import content_hash
+from bmad_graph._store.events import TaskKind
 from bmad_graph._text.frontmatter import parse_page
 
-MAX_NOTE_CHARACTERS = 8_000
+MAX_NOTE_CHARACTERS = 20_000
 
 
-class PlannerTools:
+class PlannerTools(ReadingTools):
     """Each public method is a tool declared in `prompts/tools.yaml`. They change `turn` in place."""
 
     def __init__(self, run: Run, turn: Turn) -> None:
-        self._run = run
+        super().__init__(run)
         self._turn = run.state["turn"] = turn
         self.discovery_query: str | None = None
+        self.tasks: list[Task] = []
 
-    def write_planning_artifact(self, filename: str, content: str, mode: WriteMode = "merge", passage: str = "") -> str:
+    def write_planning_artifact(
+        self, filename: str, content: str, mode: WriteMode | Literal["rename"] = "merge", passage: str = ""
+    ) -> str:
         name = document_name(self._run, filename)
+        if mode == "rename":
+            return f"{name} is now {rename_draft(self._run, name, document_name(self._run, content))}."
         before = self._run.draft(name)
         text = write_draft(self._run, name, content, mode, passage)
         if text == before:
@@ -48,6 +50,8 @@ class PlannerTools:
         assumptions: list[str] | str = "",
         open_questions: list[str] | str = "",
         settled: list[str] | str = "",
+        decisions: list[str] | str = "",
+        result: str | dict[str, Any] = "",
     ) -> str:
         if self._turn["faulted"]:
             raise InputError("not_finished", remark("finish_after_fault"))
@@ -63,6 +67,8 @@ class PlannerTools:
             assumptions=_lines(assumptions),
             open_questions=_lines(open_questions),
             settled=_lines(settled),
+            decisions=_lines(decisions),
+            result={key: value for key, value in _values(result).items() if key in self._run.workflow.result_keys},
         )
         if len(json.dumps(ending, ensure_ascii=False)) > MAX_NOTE_CHARACTERS:
             raise InputError("not_finished", remark("long_notes", limit=MAX_NOTE_CHARACTERS))
@@ -80,57 +86,39 @@ class PlannerTools:
     def ask_user(self, question: str, options: list[str] | str = "") -> str:
         return remark("nobody_attends")
 
-    def load_workflow_file(self, path: str, section: str = "", start_line: int = 1) -> str:
-        return reading.load_file(self._run, path, section, start_line)
+    def run_subagent(self, task: str, save_as: str = "") -> None:
+        name = document_name(self._run, save_as) if save_as.strip() else ""
+        if name:
+            allow_result_file(self._run, name)
+        self._hand_out("subagent", name or task, task, name)
 
-    def list_workflow_steps(self, workflow_path: str = "") -> str:
-        return reading.list_steps(self._run, workflow_path)
+    def web_research(self, question: str) -> None:
+        self._hand_out("web", question, question)
 
-    def load_bmad_input(self) -> str:
-        return self._run.brief.model_dump_json(exclude_defaults=True)
+    def run_pack_script(self, script: str, arguments: list[str] | None = None) -> None:
+        command = script_command(self._run, script, arguments or [])
+        self._hand_out("script", " ".join(command).rpartition("/scripts/")[2], json.dumps(command))
 
-    def list_planning_artifacts(self) -> str:
-        return reading.list_documents(self._run)
+    def halt(self, reason: str) -> str:
+        self._turn["halted"], self._turn["faulted"] = _one_line(reason)[:2_000] or "It gave no reason.", True
+        return remark("halted")
+
+    def _hand_out(self, kind: TaskKind, label: str, request: str, save_as: str = "") -> None:
+        if not request.strip():
+            raise InputError("bad_request", "The request is empty.")
+        if self._run.state["tasks_run"] + len(self.tasks) >= self._run.host.settings.max_tasks:
+            raise InputError("no_tasks", remark("no_tasks_left"))
+        key = self._run.store.put(request)
+        self.tasks.append(Task(id="", kind=kind, label=_one_line(label)[:200], request=key, save_as=save_as))
 
     def _frontmatter(self, sent: str | dict[str, Any]) -> dict[str, Any]:
-        values = storable(sent if isinstance(sent, dict) else _parse_keys(sent))
         output = self._run.workflow.output
         owned = (*OWNED_KEYS, output.progress_key) if output else OWNED_KEYS
-        return {key: value for key, value in json.loads(json.dumps(values, default=str)).items() if key not in owned}
+        return {key: value for key, value in _values(sent).items() if key not in owned}
 
 
-def answer_calls(run: Run) -> Update:
-    """Answers the last reply's calls in order, pausing at one that discovery must answer."""
-    turn = run.turn.copy()
-    tools, results = PlannerTools(run, turn), run.state["discovery_results"]
-    for call in _unanswered(run, turn):
-        result: ToolMessage | None
-        if results is not None:
-            result, results = tool_result(call, describe_evidence(results)), None
-        elif (result := run_tool("planner", tools, call)) is None:
-            break
-        _record(run, turn, call, result)
-    return {"turn": turn, "discovery_query": tools.discovery_query, "discovery_results": None}
-
-
-def _unanswered(run: Run, turn: Turn) -> list[ToolCall]:
-    for key in reversed(turn["messages"]):
-        if isinstance(message := run.messages([key])[0], AIMessage):
-            return message.tool_calls[-turn["unanswered"] :]
-    return []
-
-
-def _record(run: Run, turn: Turn, call: ToolCall, result: ToolMessage) -> None:
-    turn["messages"] = [*turn["messages"], run.put_message(result)]
-    turn["unanswered"] -= 1
-    attempt = content_hash(json.dumps([call["name"], call["args"]], sort_keys=True))[:8]
-    if result.status == "error" or call["name"] == "discover_context":
-        # The planner has yet to see this result, so the same reply may not end the step.
-        turn["faulted"] = True
-    if result.status != "error" and call["name"] != "finish_step" and attempt not in turn["tried"]:
-        turn["tried"], turn["setbacks"] = [*turn["tried"], attempt], []
-    if turn["faulted"] and turn["ending"]:
-        turn["ending"] = None
+def _values(sent: str | dict[str, Any]) -> dict[str, Any]:
+    return dict(json.loads(json.dumps(storable(sent if isinstance(sent, dict) else _parse_keys(sent)), default=str)))
 
 
 def _parse_keys(text: str) -> dict[str, Any]:
@@ -140,7 +128,7 @@ def _parse_keys(text: str) -> dict[str, Any]:
         values = None
     values = values or parse_page(f"---\n{text.strip().strip('-').strip()}\n---\n").values
     if text.strip(" \n{}") and not values:
-        raise InputError("not_finished", "frontmatter must be YAML lines of the form `key: value`.")
+        raise InputError("not_finished", "Keys and values must be YAML lines of the form `key: value`.")
     return dict(values)
 
 

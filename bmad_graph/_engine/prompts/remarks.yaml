@@ -23,7 +23,26 @@ unseen_section: >-
   Read that section with load_workflow_file first.
 outline_only: "[Outline only. Read a section with load_workflow_file.]"
 more_lines: "[The file has {total} lines. Read on with start_line={line}.]"
-repository_files: Files in repositories are read through discover_context.
+log_is_kept: The engine keeps the decision log. Put your entries in finish_step's `decisions`.
+halted: >-
+  The run stopped here, and the user has resumed it. Look again at what blocked you, reading files afresh,
+  then go on with the step or halt again.
+no_tasks_left: This run has used up its subagents, searches and scripts. Do the work yourself.
+saved_whole: "[This is saved as {name}.]"
+saved_in_part: "[This is its start. The whole is saved as {name}.]"
+script_not_needed: The engine has done what this script does. Log entries go in finish_step's `decisions`.
+scripts_not_allowed: The user has not allowed pack scripts. Do this one's work yourself.
+web_found_nothing: The search gave no answer with sources. Ask in other words, or say that this is unverified.
+web_refused: "Web search is unavailable, so go on without it and mark what is unverified. {cause}"
+no_searches_left: No more searches will run. Answer from what you have.
+subagent_setback: Your last reply could not be used. Send your result again, more briefly.
+subagent_failed: The subagent gave no usable result. Do the task yourself.
+unsaved: >-
+  The step is not finished. It is meant to write {detail} into {document}, and wrote nothing.
+  Write that, or if the step does not apply, only call finish_step again.
+bad_format: >-
+  The step is not finished. {document} is wrong: {detail}. Write the whole file again,
+  then call finish_step again, with all its arguments.
 nothing_written: >-
   The step is not finished. This is the last step, and {document} is still empty.
   Write its content with write_planning_artifact, then call finish_step.

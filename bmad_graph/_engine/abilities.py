@@ -1,0 +1,31 @@
+"""What this run can do beyond writing. A tool is declared only where it is of use, since each costs tokens."""
+
+from typing import Any
+
+from bmad_graph._engine.prompting import tool_declarations
+from bmad_graph._engine.run import Run
+
+
+def abilities(run: Run) -> frozenset[str]:
+    """The words that `needs` stands for in `prompts/tools.yaml`."""
+    workflow, output, settings = run.workflow, run.workflow.output, run.host.settings
+    is_open_ended = workflow.dialect != "step-files"
+    held = {
+        "subagents": workflow.uses_subagents and settings.max_tasks > 0,
+        "skills": is_open_ended or workflow.path.endswith("SKILL.md"),
+        "web": workflow.web != "unused" and can_search_web(run),
+        "scripts": settings.allow_pack_scripts,
+        "halting": is_open_ended,
+        "log": bool(output and output.decision_log),
+        "result": bool(workflow.result_keys),
+    }
+    return frozenset(name for name, holds in held.items() if holds)
+
+
+def can_search_web(run: Run) -> bool:
+    settings = run.host.settings
+    return settings.web_search and settings.max_tasks > 0 and not run.is_outline and run.host.can_search(run.model)
+
+
+def declared_tools(run: Run, role: str) -> tuple[dict[str, Any], ...]:
+    return tool_declarations(role, abilities(run))

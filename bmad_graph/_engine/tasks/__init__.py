@@ -1,0 +1,1 @@
+"""Work that the planner hands out: subagents, web searches and pack scripts."""

@@ -1,0 +1,129 @@
+"""A pack's own Python scripts, where the user has allowed them: no shell, no credentials, a time limit."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from bmad_graph._discovery.access import refusal
+from bmad_graph._documents.folder import is_protected
+from bmad_graph._engine.prompting import remark
+from bmad_graph._engine.run import Run
+from bmad_graph._engine.state import Outcome
+from bmad_graph._errors import InputError, RunError
+from bmad_graph._pack.layout import find_pack, find_skill_folders
+from bmad_graph._text.variables import fill
+
+MAX_OUTPUT_BYTES = 20_000
+MAX_PRINTED_BYTES = 10_000_000
+
+_DONE_BY_THE_ENGINE = ("memlog.py", "resolve_config.py", "resolve_customization.py")
+_PASSED_ON = ("PATH", "LANG", "LC_ALL", "TZ", "SYSTEMROOT")
+
+
+def script_command(run: Run, script: str, arguments: list[str]) -> list[str]:
+    """The script's path in the project, then its arguments. Raises InputError for what may not run."""
+    if Path(script).name in _DONE_BY_THE_ENGINE:
+        raise InputError("not_needed", remark("script_not_needed"))
+    project = run.host.project
+    roots = [root.resolve() for root in (find_pack(project), *find_skill_folders(project))]
+    name = _resolved(run, script)
+    paths = (Path(os.path.realpath(base / name)) for base in (project, (project / run.workflow.path).parent))
+    in_pack = (p for p in paths if p.is_relative_to(project) and any(p.is_relative_to(root) for root in roots))
+    path = next((p for p in in_pack if p.suffix == ".py" and os.path.isfile(p)), None)  # noqa: PTH113 - long names.
+    if path is None:
+        raise InputError("no_script", f"{script} is not a Python script of the pack.")
+    resolved = [_resolved(run, argument) for argument in arguments]
+    for argument in resolved:
+        _require_harmless(run, argument.partition("=")[2] if argument.startswith("--") else argument, roots)
+    return [path.relative_to(project).as_posix(), *resolved]
+
+
+def run_script(run: Run, request: str) -> Outcome:
+    if not run.host.settings.allow_pack_scripts:
+        return Outcome(text=run.store.put(remark("scripts_not_allowed")), failed=True, sources=[])
+    script, *arguments = json.loads(request)
+    # Checked again, because a stored run may have come with the project.
+    command = _on_this_machine(run, script_command(run, script, arguments))
+    name = run.setup["document"]
+    before = run.folder.read(name) if name else None
+    if name and before is not None and run.state["documents"][name]["replaces"] == name:
+        run.folder.back_up(name, run.store.session_id)
+    outcome = _execute(run, [sys.executable, "-E", "-B", "-X", "utf8", *command])
+    after = run.folder.read(name) if name else None
+    return outcome if after is None or after == before else {**outcome, "document": run.store.put(after)}
+
+
+def _execute(run: Run, command: list[str]) -> Outcome:
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile() as printed:
+        environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        with subprocess.Popen(
+            command,
+            cwd=run.host.project,
+            env=environment | {"HOME": home, "USERPROFILE": home, "TMPDIR": home},
+            stdin=subprocess.DEVNULL,
+            stdout=printed,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        ) as process:
+            try:
+                ending = _wait(run, process, printed)
+            finally:
+                _stop(process)
+        printed.seek(0)
+        output = printed.read(MAX_OUTPUT_BYTES + 1)
+    cut = "\n[The rest of the output is left out.]" if len(output) > MAX_OUTPUT_BYTES else ""
+    text = output[:MAX_OUTPUT_BYTES].decode(errors="replace").replace(f"{run.host.project}{os.sep}", "")
+    return Outcome(text=run.store.put(f"{ending}\n{text}{cut}".strip()), failed=process.returncode != 0, sources=[])
+
+
+def _wait(run: Run, process: "subprocess.Popen[bytes]", printed: IO[bytes]) -> str:
+    seconds = run.host.settings.script_timeout
+    deadline = time.monotonic() + seconds
+    while process.poll() is None:
+        if run.host.cancelled.wait(0.02):
+            raise RunError("cancelled", "The run was cancelled.")
+        if time.monotonic() > deadline:
+            return f"The script was stopped after {seconds:g} s."
+        if os.fstat(printed.fileno()).st_size > MAX_PRINTED_BYTES:
+            return "The script was stopped, because it printed too much."
+    return f"Exit code {process.returncode}."
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    """With whatever it started, where the system has process groups."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+
+
+def _resolved(run: Run, text: str) -> str:
+    root = {"project-root": ".", "skill-root": Path(run.workflow.path).parent.as_posix()}
+    return fill(text, run.variables | root).replace("\0", "")
+
+
+def _on_this_machine(run: Run, command: list[str]) -> list[str]:
+    """Prompts call an output folder outside the project by a made-up name."""
+    alias, real = f"{run.host.portable(run.folder.directory)}/", f"{run.folder.directory}/"
+    return [f"{part}/".replace(alias, real, 1)[:-1] if f"{part}/".startswith(alias) else part for part in command]
+
+
+def _require_harmless(run: Run, argument: str, pack_roots: list[Path]) -> None:
+    """A script does as its arguments say, so they may lead nowhere that the planner itself may not go."""
+    project = run.host.project
+    values = [argument, argument[2:]] if argument.startswith("-") else [argument]
+    for value in values:
+        path = Path(os.path.realpath(project / value))
+        reason = (
+            "it is outside the project" if value.startswith("~") else refusal(project, path, honour_gitignore=False)
+        )
+        in_pack = any(path.is_relative_to(root) for root in pack_roots)
+        if not reason and not in_pack and is_protected(path.relative_to(project).as_posix()):
+            reason = "it is among git, CI or settings files"
+        if reason:
+            raise InputError("refused", f"{argument} can't be given to a script: {reason}.")
