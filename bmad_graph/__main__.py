@@ -1,3 +1,18 @@
+"""`python -m bmad_graph`. In a checkout, any Python will do: it hands over to the one in `.venv`."""
+
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+if find_spec("langgraph") is None or find_spec("typer") is None:
+    environment = Path(__file__).parents[1] / ".venv"
+    python = environment / "bin" / "python"
+    if python.exists() and Path(sys.prefix) != environment:
+        os.execv(python, [str(python), "-m", "bmad_graph", *sys.argv[1:]])
+    print("error: bmad-graph's libraries are not installed. Run scripts/setup, or: pip install .", file=sys.stderr)
+    sys.exit(2)
+
 from bmad_graph._cli.main import main
 
 main()

@@ -26,5 +26,6 @@ class RunError(BmadError):
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence offering the known names nearest to `name`, with a leading space, or nothing."""
-    near = get_close_matches(name, sorted(set(known)), n=3)
+    names = sorted(set(known))
+    near = get_close_matches(name, names, n=3) or [each for each in names if len(name) > 1 and name in each][:3]
     return f" Did you mean {' or '.join(near)}?" if near else ""

@@ -3,7 +3,6 @@ planning_artifacts: "{project-root}/{output_folder}/planning-artifacts"
 implementation_artifacts: "{project-root}/{output_folder}/implementation-artifacts"
 project_knowledge: "{project-root}/docs"
 
-# The same values as in core/config.yaml.
 output_folder: _bmad-output
 communication_language: English
 document_output_language: English

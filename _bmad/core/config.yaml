@@ -1,4 +1,2 @@
-# Settings that all modules share. Each module reads its own copy, so change both.
+# The bmm module has settings of its own: to change its languages or folders, edit bmm/config.yaml.
 output_folder: _bmad-output
-communication_language: English
-document_output_language: English

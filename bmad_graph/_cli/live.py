@@ -73,8 +73,9 @@ class LiveDisplay:
         self._ahead = [other for other in self._ahead if other != step]
         title = one_line(self._titles.get(step, step))
         done = _line((f"{self._tick} ", "green"), (title, ""), (f"  {one_line(summary)}", "dim"))
-        self._console.print(Group(done, *self._round_lines()))
-        self._rounds = []
+        finished, self._rounds = Group(done, *self._round_lines()), []
+        self._live.update(self._moving_part())
+        self._console.print(finished)
 
     def _moving_part(self) -> RenderableType:
         titles = [one_line(self._titles[step]) for step in self._ahead] or ["Finishing"]
@@ -83,7 +84,7 @@ class LiveDisplay:
         if len(titles) > STEPS_AHEAD + 1:
             later.append(f"and {len(titles) - STEPS_AHEAD - 1} more")
         ahead = [_line((f"  {title}", "dim")) for title in later]
-        return Group(self._spinner, *self._round_lines(), *ahead, Text(), _line((describe_usage(self._usage), "")))
+        return Group(self._spinner, *self._round_lines(), *ahead, Text(), Text(describe_usage(self._usage)))
 
     def _round_lines(self) -> list[Text]:
         return [_line((f"    {text}", "cyan")) for text in self._rounds]

@@ -37,6 +37,11 @@ def main() -> None:
 
 def invoke(arguments: list[str]) -> int:
     """Run one command and give its exit code."""
+    if arguments == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"bmad-graph {version('bmad-graph')}")
+        return 0
     try:
         return int(app(arguments or ["--help"], prog_name="bmad-graph", standalone_mode=False) or 0)
     except TyperException as error:

@@ -24,7 +24,7 @@ _EXIT_CODES = {"complete": 0, "partial": 0, "outline": 0, "interrupted": INTERRU
 
 
 def run(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="The workflow. Default: the brief's goal.")] = None,
+    name: Annotated[str | None, Argument(metavar="NAME", help="The workflow. Default: the brief's goal.")] = None,
     brief: Annotated[
         Path | None, Option("--input", metavar="FILE", help="The brief: JSON or Markdown. Default: bmad_input.json.")
     ] = None,

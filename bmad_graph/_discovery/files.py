@@ -1,7 +1,8 @@
 """The files of all repositories under one set of names: finding them and reading them a part at a time."""
 
 import posixpath
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -15,6 +16,8 @@ from bmad_graph._errors import InputError
 
 MAX_LISTED_FILES = 200_000
 MAX_READ_BYTES = 12_000
+
+_PACK_FILE = re.compile(r"^([._]?bmad(-output)?|\.[^/]+/(skills|commands|workflows|rules)/bmad[^/]*)(/|\.md$)")
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Files:
     def listings(self) -> dict[str, list[str]]:
         """The files of each repository, by its label."""
         return {
-            label: [self._full_name(label, name) for name in islice(repository.files(), MAX_LISTED_FILES)]
+            label: [self._full_name(label, name) for name in islice(_own_files(repository), MAX_LISTED_FILES)]
             for label, repository in self._repositories.items()
         }
 
@@ -99,6 +102,11 @@ class Files:
         candidates = self.search(" ".join(split_words(path)), 300)
         namesakes = [name for name in candidates if posixpath.basename(name) == posixpath.basename(path)]
         return namesakes[:3] or get_close_matches(path, candidates, cutoff=0.5)
+
+
+def _own_files(repository: Repository) -> Iterator[str]:
+    """A pack's instructions and its output are full of planning words, and are no part of what exists."""
+    return (name for name in repository.files() if not _PACK_FILE.search(name))
 
 
 def _within(root: Path, name: str) -> str:

@@ -18,6 +18,7 @@ _OUR_TAG = re.compile(r"<(?=/?(?:brief|input|document|evidence|notes|file|questi
 _ENVIRONMENT.filters["data"] = lambda text: _OUR_TAG.sub("&lt;", str(text)).strip()
 # In a worksheet, a ticket's or a comment's text stays one line of text: no table cells, links or HTML.
 _ENVIRONMENT.filters["plain"] = lambda text: re.sub(r"([\\|<\[`#])", r"\\\1", " ".join(str(text).split()))
+_ENVIRONMENT.filters["quoted"] = lambda text: re.sub(r"(<|(?<=!)\[)", r"\\\1", str(text).rstrip())
 _ENVIRONMENT.filters["code"] = lambda text: " ".join(str(text).replace("`", "").replace("|", "\\|").split())
 
 

@@ -21,11 +21,11 @@ MAX_NAME_LENGTH = 300
 _GOOGLE_NAME = re.compile(r"\w[\w.@-]*(/\w[\w.@-]*)*", re.ASCII)
 _ANY_NAME = re.compile(r"\S(.*\S)?")
 
-_CHOICES = """Choose one:
-  Gemini: set GOOGLE_API_KEY.
-  Vertex AI: set GOOGLE_GENAI_USE_VERTEXAI=true and GOOGLE_CLOUD_PROJECT, and sign in to Google Cloud.
-  An OpenAI-compatible endpoint: set OPENAI_BASE_URL or OPENAI_API_KEY, and pass --model openai:NAME.
-  No model: pass --model outline to get a worksheet instead of a document."""
+_CHOICES = (
+    "For Gemini, set GOOGLE_API_KEY. For Vertex AI, set GOOGLE_GENAI_USE_VERTEXAI=true and GOOGLE_CLOUD_PROJECT. "
+    "For an OpenAI-compatible endpoint, set OPENAI_BASE_URL or OPENAI_API_KEY, and pass --model openai:NAME. "
+    "Or start a run with --model outline, which needs no key and writes a worksheet."
+)
 
 
 class ModelName(NamedTuple):

@@ -1,5 +1,6 @@
 """Looking at runs from outside. None of this loads LangGraph."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from bmad_graph._errors import InputError
@@ -12,9 +13,10 @@ def inspect_run(project: Path, session_id: str) -> RunRecord:
     """The run's record. One that says `running` and holds no lock was killed."""
     store = RunStore(project, session_id)
     record = store.load()
-    is_held = locks.holder_note(project, locks.session_lock(session_id)) is not None
-    if record.result.status == "running" and not is_held:
-        record.result.status = "interrupted"
+    # Someone who may only read the project can't try the lock, and is told what the record says.
+    with suppress(OSError):
+        if record.result.status == "running" and locks.holder_note(project, locks.session_lock(session_id)) is None:
+            record.result.status = "interrupted"
     record.result.usage = store.usage()
     return record
 

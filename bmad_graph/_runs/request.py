@@ -1,11 +1,13 @@
 """What a caller asks of a run, and the brief that it comes to."""
 
+import os
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bmad_graph._errors import InputError
 from bmad_graph._settings import Settings
 from bmad_graph._store.brief import Brief, parse_brief, read_brief
 from bmad_graph._store.events import Listener
@@ -37,6 +39,8 @@ def find_brief(request: RunRequest, settings: Settings) -> Brief | None:
     if request.brief is not None:
         return parse_brief(request.brief)
     if request.prompt is not None:
+        if os.path.isfile(request.prompt):  # noqa: PTH113 - Path.is_file raises on a long text.
+            raise InputError("bad_usage", f"--prompt takes the text itself. Pass --input {request.prompt} to read it.")
         # A default brief is about other work, so only a file named beside the prompt lends its other fields.
         named = read_brief(settings.input).model_dump() if settings.input and request.flags.get("input") else {}
         return parse_brief(named | {"problem_statement": request.prompt.strip()}, "--prompt")

@@ -9,8 +9,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from bmad_graph._documents.marks import TICKET_KEY
 from bmad_graph._errors import InputError
 from bmad_graph._text.files import read_text
+from bmad_graph._text.frontmatter import parse_page
 
 MAX_BRIEF_BYTES = 200_000
 
@@ -64,7 +66,10 @@ def read_brief(path: Path) -> Brief:
         raise InputError("missing_input", f"There is no brief at {path}. Check the path, or pass --prompt TEXT.")
     text = read_text(path, MAX_BRIEF_BYTES)
     if path.suffix.lower() in (".md", ".txt"):
-        return parse_brief({"problem_statement": text}, str(path))
+        page = parse_page(text)
+        # A filled-in worksheet makes a good brief, and its frontmatter knows the ticket.
+        ticket = page.values.get(TICKET_KEY) or page.values.get("jira_ticket")
+        return parse_brief({"problem_statement": page.body if ticket else text, "jira_ticket": ticket}, str(path))
     try:
         # People paste text with line breaks into a string.
         values = json.loads(text, strict=False)
@@ -76,13 +81,13 @@ def read_brief(path: Path) -> Brief:
 def parse_brief(values: Any, source: str = "the brief") -> Brief:
     if not isinstance(values, Mapping):
         raise InputError("bad_brief", f"{source} should hold one JSON object, such as {_EXAMPLE}.")
-    fields = _with_known_spelling(values, Brief)
-    if isinstance(context := fields.get("discovered_context"), Mapping):
-        fields["discovered_context"] = _with_known_spelling(context, DiscoveredContext)
+    fields = _with_known_spelling(values, Brief, source)
+    if isinstance(context := fields.get("discovered_context") or {}, Mapping):
+        # People leave the nesting out.
+        loose = {name: fields.pop(name) for name in DiscoveredContext.model_fields if name in fields.keys() - context}
+        fields["discovered_context"] = _with_known_spelling({**context, **loose}, DiscoveredContext, source)
     if not fields.get("problem_statement"):
-        near = get_close_matches("problem_statement", set(fields) - {"problem_statement"}, n=1)
-        advice = f"Rename {near[0]!r} to that." if near else f"Write one, as in {_EXAMPLE}."
-        raise InputError("bad_brief", f"There is no problem_statement in {source}. {advice}")
+        raise InputError("bad_brief", f"There is no problem_statement in {source}. Write one, as in {_EXAMPLE}.")
     try:
         brief = Brief.model_validate(fields)
         size = len(brief.model_dump_json().encode())
@@ -100,7 +105,13 @@ def parse_brief(values: Any, source: str = "the brief") -> Brief:
     return brief
 
 
-def _with_known_spelling(values: Mapping[str, Any], model: type[BaseModel]) -> dict[str, Any]:
-    """Reads `jiraTicket` and `Jira Ticket` as `jira_ticket`."""
+def _with_known_spelling(values: Mapping[str, Any], model: type[BaseModel], source: str) -> dict[str, Any]:
+    """Reads `jiraTicket` and `Jira Ticket` as `jira_ticket`. A near miss would do nothing, so it is refused."""
     known = {name.replace("_", ""): name for name in model.model_fields}
-    return {known.get(re.sub(r"[\s_-]", "", str(key)).lower(), str(key)): value for key, value in values.items()}
+    fields = {known.get(re.sub(r"[\s_-]", "", str(key)).lower(), str(key)): value for key, value in values.items()}
+    absent = model.model_fields.keys() - fields.keys()
+    for key in (key for key in fields if key not in model.model_fields):
+        meant = [name for name in absent if key.lower() in name.split("_")] or get_close_matches(key, absent, 1, 0.85)
+        if meant and key.lower() != "context":
+            raise InputError("bad_brief", f"{source} has no {meant[0]}. Rename {key!r} to that.")
+    return fields

@@ -18,7 +18,6 @@ from bmad_graph._workflow.skill_source import Skill, request_note
 
 MAX_STEPS = 60
 
-_REVIEWED = "The configured reviewers have already run. Work from their reviews, and do not dispatch them again."
 _WEB_REQUIRED = re.compile(r"\bweb access is required(?: for (\w+))?", re.IGNORECASE)
 _RUNS_COMMANDS = re.compile(r"`npx |^#+ .{0,20}\brun (?:the )?tests\b", re.IGNORECASE | re.MULTILINE)
 
@@ -81,7 +80,7 @@ def _steps(pack: Pack, shape: Shape, cuts: list[Cut], shared: str, files: dict[s
             Step(
                 id=name,
                 title=cut.title,
-                text=joined(skill.resolve(without_activation(text)), _REVIEWED if reviewers else "") or cut.title,
+                text=skill.resolve(without_activation(text)) or cut.title,
                 path=cut.inlined[0] if cut.inlined else skill.path,
                 successors=(following,),
                 attachments=(*(path for path in named if path not in unwanted and path not in rubrics), *applied),

@@ -31,7 +31,7 @@ def find_inputs(keys: Keys, main: Script, guidance: str, output: Output | None) 
     # A sole input is the workflow's subject if the opening steps are about it.
     opening = [part.block.attributes.get("goal", "") for part in main.parts[:2]] if len(declared) == 1 else []
     essential = " ".join([*_HALT_WITHOUT.findall(text), *opening])
-    patterns = {}
+    patterns: dict[str, InputPattern] = {}
     for each in declared:
         if pattern := _pattern(each, essential):
             patterns.setdefault(pattern.glob, pattern)
@@ -55,8 +55,8 @@ def _declarations(keys: Keys, guidance: str) -> Iterator[_Declared]:
         paths = " ".join(str(value) for key, value in fields.items() if key != "description")
         yield _Declared(str(name), file_names(keys.fill(paths)), str(fields.get("load_strategy", "")))
     for name, cells, strategy in _ROW.findall(guidance):
-        paths = [path for path in file_names(cells.strip(" |").rpartition("|")[2]) if "/" in path]
-        yield _Declared("_".join(re.findall(r"\w+", name.lower())), paths, strategy)
+        files = [path for path in file_names(cells.strip(" |").rpartition("|")[2]) if "/" in path]
+        yield _Declared("_".join(re.findall(r"\w+", name.lower())), files, strategy)
 
 
 def _pattern(declared: _Declared, essential: str) -> InputPattern | None:

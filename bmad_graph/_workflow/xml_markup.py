@@ -83,7 +83,7 @@ class Markup:
         return self._nest(found, parents)
 
     def _nest(self, found: list[Block], parents: list[Block | None]) -> list[Block]:
-        outermost = []
+        outermost: list[Block] = []
         for block, parent in zip(found, parents, strict=True):
             (parent.children if parent and parent.end else outermost).append(block)
         last = self.live.rfind("</workflow>", outermost[-1].start) if outermost else -1

@@ -17,12 +17,11 @@ def outline_reply(run: Run) -> AIMessage:
     if is_first and not run.turn["messages"] and run.host.has_sources and run.host.settings.max_discovery_rounds:
         return _reply(_call("discover_context", request=run.brief.problem_statement))
     parts = [_opening(run)] if is_first else []
-    worksheet = step_worksheet(run.step, run.variables, run.template if is_first else "")
-    if worksheet.questions or worksheet.form:
-        parts.append(render("outline-step", step=run.step, worksheet=worksheet))
+    worksheet = step_worksheet(
+        run.step, run.variables, run.template if is_first else "", run.draft(run.setup["document"] or "") or ""
+    )
+    parts.append(render("outline-step", step=run.step, worksheet=worksheet))
     finish = _call("finish_step", summary=f"{len(worksheet.questions)} questions to answer.")
-    if not parts:
-        return _reply(finish)
     content = "\n\n".join(parts)
     return _reply(
         _call("write_planning_artifact", filename=run.setup["document"], content=content, mode="append"), finish
@@ -42,6 +41,7 @@ def _opening(run: Run) -> str:
         "outline",
         workflow=run.workflow,
         brief=run.brief,
+        own_path=run.host.portable(run.folder.directory / (run.setup["document"] or "")),
         date=run.variables["date"],
         searched=run.host.has_sources,
         tables=[_table(table, name in named) for name, table in (named | found).items()],

@@ -11,6 +11,9 @@ from bmad_graph._workflow.model import Step
 
 _LEAD = re.compile(r"^(?:\d+[.)]\s|\[ \]|[^\w`\[{(¿])*")
 _EXAMPLE_LABEL = re.compile(r"^(#+ |\*\*).*\bexample", re.IGNORECASE)
+_ORDER_TO_THE_FACILITATOR = re.compile(
+    r"^(probe|identify|define|explore|craft|challenge|guide)\b[^:?]*: ", re.IGNORECASE
+)
 # Talk about the conversation itself, rewordings that show a style, and the assistant's checks on its own work.
 _NOT_ABOUT_THE_PRODUCT = re.compile(
     r"\b(would you like|do you want (me|to)|shall (we|i)|should i|ready to|(did|am|have) i|does (this|that)"
@@ -28,12 +31,15 @@ class Worksheet:
     """The step's headings and tables, to fill in, one level down."""
 
 
-def step_worksheet(step: Step, variables: Mapping[str, str], template: str) -> Worksheet:
-    text = fill(step.text, variables)
+def step_worksheet(step: Step, variables: Mapping[str, str], template: str, so_far: str = "") -> Worksheet:
+    """`so_far` is the worksheet of the earlier steps, whose questions and headings are not given again."""
+    text = re.sub(r"</?(ask|action|output)\b[^<>]*>", "\n", fill(step.text, variables))
     shown = [content for language, content in code_fences(text) if language in ("markdown", "md", "")]
     forms = _forms([parse_page(fill(template, variables)).body, *shown])
     title = re.sub(r"^step\s+\S+\s*[:–—-]\s*", "", step.title, flags=re.IGNORECASE)
-    return Worksheet(title, _questions(text), "\n".join(map(_as_form, forms)))
+    known = {section.key for section in parse_sections(so_far).walk() if section.level == 3}
+    questions = [question for question in _questions(text) if question not in so_far]
+    return Worksheet(title, questions, "\n".join(_as_form(form) for form in forms if form.key not in known))
 
 
 def _questions(text: str) -> list[str]:
@@ -42,10 +48,11 @@ def _questions(text: str) -> list[str]:
     for line in _prose_lines("".join(listed) or text):
         question = _LEAD.sub("", line.replace("**", "")).rstrip(' "”')
         question = re.sub(r"^(ask|then ask)\b[^:]*:\s*", "", question, flags=re.IGNORECASE).replace('"', "")
+        question = _ORDER_TO_THE_FACILITATOR.sub("", question)
         asks = re.search(r"[?？]( \([^()]*\))?$", question) and len(question) >= 12
         is_repeat = any(question.rpartition(": ")[2] in earlier for earlier in found)
         if asks and not is_repeat and (listed or not _NOT_ABOUT_THE_PRODUCT.search(question)):
-            found.append(_with_blanks(question))
+            found.append(_with_blanks(question[0].upper() + question[1:]))
     return found
 
 

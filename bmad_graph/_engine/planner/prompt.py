@@ -1,5 +1,8 @@
 """The messages that open a step. Stable text comes first, so that providers can cache it."""
 
+import re
+from pathlib import PurePosixPath
+
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from bmad_graph._documents.marks import OWNED_KEYS
@@ -14,8 +17,9 @@ from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.safe_yaml import dump_yaml
 from bmad_graph._text.variables import fill
 
-MAX_ATTACHMENT_CHARACTERS = 12_000
+MAX_ATTACHMENT_CHARACTERS = 24_000
 
+_READ_ON_DEMAND = re.compile(r"(^|/)(review|reconcile)-|\.html$")
 _DATES = ("created", "updated")
 
 
@@ -44,7 +48,9 @@ def _context(run: Run) -> str:
     page, surroundings = parse_page(run.text(run.setup["document"] or "") or ""), run.surroundings
     frontmatter = {key: value for key, value in page.values.items() if key not in (*OWNED_KEYS, *_DATES) and value}
     described = {table["full_name"] for table in surroundings["tables"]}
-    beside = {**run.setup["updatable"], **run.state["documents"]}
+    names = {**run.setup["updatable"], **run.state["documents"]}
+    beside = {name: run.text(name) or "" for name in names if name not in (run.setup["document"], run.log_name)}
+    shown = _companions(beside, {PurePosixPath(path).name for path in fitted.inputs})
     return render(
         "context",
         problem_statement=run.brief.problem_statement,
@@ -57,7 +63,8 @@ def _context(run: Run) -> str:
         document_name=run.setup["document"],
         document=fitted.document,
         has_examples=any(map(is_example, parse_sections(page.body).walk())),
-        files_beside=[name for name in beside if name not in (run.setup["document"], run.log_name)],
+        companions=shown,
+        files_beside=[name for name in beside if name not in shown],
         evidence=[
             (each["question"], describe_evidence(each, described))
             for each in run.evidence()[: run.turn["rounds_before"]]
@@ -67,6 +74,15 @@ def _context(run: Run) -> str:
         decisions=[each for each in run.state["decisions"] if each["notes"] or not run.log_name],
         open_items=[item for item in (*run.state["assumptions"], *run.state["open_questions"]) if not item["settled"]],
     )
+
+
+def _companions(beside: dict[str, str], inputs: set[str]) -> dict[str, str]:
+    """The files beside the document that fit in the prompt, such as an addendum. Reviews have served their turn."""
+    shown, room = {}, MAX_ATTACHMENT_CHARACTERS
+    for name, text in beside.items():
+        if len(text) <= room and name not in inputs and not _READ_ON_DEMAND.search(name):
+            shown[name], room = text, room - len(text)
+    return shown
 
 
 def _step(run: Run) -> str:
@@ -84,5 +100,14 @@ def _step(run: Run) -> str:
         text=fill(run.step.text, run.variables),
         attached={path: text for path, text in files.items() if len(text) <= MAX_ATTACHMENT_CHARACTERS},
         too_large=[path for path, text in files.items() if len(text) > MAX_ATTACHMENT_CHARACTERS],
+        drafts_it_all=_drafts_it_all(run),
         reviews={name: run.store.get(outcomes[name]["text"]) for name in names if name in outcomes},
     )
+
+
+def _drafts_it_all(run: Run) -> bool:
+    """A skill's drafting step speaks of a conversation, and never says in so many words to write the document."""
+    workflow = run.workflow
+    rest_only_finalizes = all(step.id.startswith("finalize") for step in workflow.steps[1:])
+    is_new = workflow.output is not None and workflow.output.kind == "new"
+    return workflow.dialect == "skill" and is_new and run.step.id == workflow.first and rest_only_finalizes
