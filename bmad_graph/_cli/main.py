@@ -7,7 +7,7 @@ import sys
 import typer
 from typer.exceptions import Abort, TyperException
 
-from bmad_graph._cli import pack_commands, run_commands
+from bmad_graph._cli import doctor_command, pack_commands, run_commands
 from bmad_graph._cli.output import note, print_json
 from bmad_graph._errors import BmadError, InputError
 
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.command("init")(pack_commands.init)
 app.command("list")(pack_commands.list_workflows)
 app.command("graph")(pack_commands.graph)
+app.command("doctor")(doctor_command.doctor)
 app.command("run")(run_commands.run)
 app.command("resume")(run_commands.resume)
 app.command("runs")(run_commands.runs)

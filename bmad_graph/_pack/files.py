@@ -48,7 +48,8 @@ class Fault:
         """An error's message ends with the next step, which becomes the remedy."""
         cause, stop, remedy = error.message.partition("\n")[0].rpartition(". ")
         problem = f"{cause}." if stop else remedy
-        return cls(path, problem, error.message[len(problem) :].strip(), None, severity, error.code)
+        remedy = error.message[len(problem) :].strip()
+        return cls(path, problem, remedy, None, severity, error.code)
 
 
 class PackFiles:
@@ -101,7 +102,11 @@ class PackFiles:
             if not self.has(path):
                 message = f"{self.relative(path)} is missing, or is not a file of the pack. {REINSTALL}"
                 raise InputError("unreadable_file", message)
-            self._texts[path] = read_text(path, limit)
+            try:
+                # Text pasted from a browser or a chat holds no-break spaces, which no parser takes for spaces.
+                self._texts[path] = read_text(path, limit).replace("\xa0", " ")
+            except InputError as error:
+                raise InputError(error.code, error.message.replace(str(path), self.relative(path))) from error
         return self._texts[path]
 
     def read_optional(self, path: Path, limit: int = MAX_FILE_BYTES) -> str:

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import statistics
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatch
 
@@ -49,7 +48,7 @@ def find_output(
     final_name = _renamed(last, place, variables)
     text = "\n".join(lines)
     template = _template(lines, name, files)
-    progress_key = find_progress_key(files.get(template or "", "") + "\n" + text)
+    progress_key = progress_keys(files.get(template or "", "") + "\n" + text)[0]
     examples = re.findall(rf"{progress_key}\W{{1,6}}\[ *(\S)", text)
     numbers = sum(example.isdigit() for example in examples)
     statuses = _STATUS.findall(last.text)
@@ -64,10 +63,10 @@ def find_output(
     )
 
 
-def find_progress_key(text: str) -> str:
-    """The spelling that the text uses most."""
+def progress_keys(text: str) -> list[str]:
+    """The spellings that the text uses, in order, and then the usual one."""
     lines = "\n".join(line for line in text.split("\n") if "ompleted" in line)
-    return str(statistics.mode(_PROGRESS_KEY.findall(lines) or ["stepsCompleted"]))
+    return [*_PROGRESS_KEY.findall(lines), "stepsCompleted"]
 
 
 def find_inputs(name: str, sources: Sequence[Source], output: Output | None) -> tuple[InputPattern, ...]:

@@ -57,6 +57,8 @@ class Source:
         self.root: Path = entry.root if entry else path.parent
         self._files = files
         text = files.read(path, MAX_SOURCE_BYTES)
+        if entry and not text.strip():
+            raise InputError("empty_step", f"{files.relative(path)} is empty. Restore it, or remove the links to it.")
         page = parse_page(text)
         if page.problem:
             problem = f"Its frontmatter is not valid YAML ({page.problem.split(': ', 1)[-1]}), so it is read loosely."
@@ -178,7 +180,12 @@ class Source:
     def _moved_step(self, written: str) -> Path | None:
         """The workflow's one step with this very name, where the path has its folder wrong."""
         name = written.rpartition("/")[2]
-        same = [folder / name for folder in self._own_files.get(name, ())] if name.startswith("step-") else []
+        # With a space in it, `written` may be a path with words of prose before it.
+        same = (
+            [folder / name for folder in self._own_files.get(name, ())]
+            if name.startswith("step-") and " " not in written
+            else []
+        )
         if len(same) != 1 or not self._files.has(same[0]):
             return None
         if "/" in written:

@@ -10,7 +10,7 @@ from bmad_graph._errors import InputError
 from bmad_graph._pack.files import PackFiles
 from bmad_graph._pack.pack import Pack
 from bmad_graph._pack.routes import WorkflowRoute
-from bmad_graph._workflow.documents import find_inputs, find_output, find_progress_key
+from bmad_graph._workflow.documents import find_inputs, find_output, progress_keys
 from bmad_graph._workflow.links import is_entry_file, is_step_file
 from bmad_graph._workflow.model import END, Output, Step, Workflow
 from bmad_graph._workflow.modes import CREATE, EDIT, VALIDATE, choose_mode, find_modes
@@ -49,7 +49,8 @@ def compile_step_files(pack: Pack, route: WorkflowRoute, entry: Source, intent: 
     output = find_output(writers, sources[main[-1]], variables, files, mode if len(modes) > 1 else "")
     if mode == EDIT or (mode == VALIDATE and not output):
         subject = _subject(pack, route, entry, has_create=CREATE in modes)
-        output = (subject and work_on(subject, mode, route.name, find_progress_key(text))) or output
+        own_key = max(progress_keys(text), key=len)  # The plain key in these steps is the subject's.
+        output = (subject and work_on(subject, mode, route.name, own_key)) or output
 
     for source in running:
         report_loose_references(source, variables)

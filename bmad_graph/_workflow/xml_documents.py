@@ -13,6 +13,7 @@ from bmad_graph._workflow.xml_script import Part, Script
 
 _OUTPUT_KEY = re.compile(r"(default_?)?output_?(file|path)", re.IGNORECASE)
 _WRITING = re.compile(r"\W*(write|save|create|generate|set (the )?file ?name)\b", re.IGNORECASE)
+_WRITING_A_PAGE = re.compile(r"\W*(?:immediately )?write ([\w-]+\.md)\b", re.IGNORECASE)
 _UPDATING = re.compile(r"\W*(update|mark|append)\b", re.IGNORECASE)
 _LOADING = re.compile(r"\W*(load|read)\b", re.IGNORECASE)
 _SAVING_IT = re.compile(r"\W*save (the )?(\w+ )?file\b", re.IGNORECASE)
@@ -40,6 +41,24 @@ def find_output(keys: Keys, main: Script) -> Output | None:
     folder, name = place
     updates = dict.fromkeys(other for holder, other in _updated(keys, main) if holder == folder and other != name)
     return Output(folder=folder, name=name, progress_key=None, updates=tuple(updates))
+
+
+def find_subflow_output(keys: Keys, scripts: list[Script]) -> Output | None:
+    """A router writes nothing itself. Its document is the last page that its first subflow always writes."""
+    actions = [
+        script.words(e) for script in scripts for part in script.parts for e in part.elements if e.name == "action"
+    ]
+    known = {place[1]: place for words in actions for place in _places(words, keys)}
+    always = [scripts[1].words(element) for element in _always_done(scripts[1]) if element.name == "action"]
+    written = [known[page[1]] for words in always if (page := _WRITING_A_PAGE.match(words)) and page[1] in known]
+    if not written:
+        return None
+    folder, name = written[-1]
+    # The files that it keeps its place in are rewritten by every run.
+    state = [
+        other for holder, other in known.values() if holder == folder and other.endswith(".json") and "{" not in other
+    ]
+    return Output(folder=folder, name=name, progress_key=None, updates=tuple(state))
 
 
 def place_of(path: str, variables: Mapping[str, str]) -> tuple[str, str] | None:

@@ -18,6 +18,7 @@ from bmad_graph._workflow.xml_documents import (
     declared_output,
     find_output,
     find_saves,
+    find_subflow_output,
     find_template,
     is_skeleton,
     place_of,
@@ -93,7 +94,7 @@ def compile_xml_steps(pack: Pack, route: WorkflowRoute) -> Workflow:
 
 def _output(keys: Keys, scripts: list[Script], kept: KeptFiles) -> tuple[Output | None, str | None]:
     """The document, and its template where that only shows a form and cannot seed it."""
-    output = find_output(keys, scripts[0])
+    output = find_output(keys, scripts[0]) or (find_subflow_output(keys, scripts) if scripts[1:] else None)
     path = find_template(keys)
     template = kept.keep(path) if path else None
     if output and template and output.name.endswith(".md") and is_skeleton(kept.texts[template], keys, scripts):

@@ -89,6 +89,33 @@ def test_a_manifest_saved_by_a_spreadsheet_loads(tmp_path):
     assert (pack.route("go").description, pack.warnings) == ("Café", ())
 
 
+@pytest.mark.parametrize(
+    ("instructions", "entry"), [("See workflow.md.", "workflow.md"), ('<step n="1">Dig.</step>', "workflow.yaml")]
+)
+def test_two_entry_files_in_a_folder_are_one_workflow(tmp_path, instructions, entry):
+    files = {
+        "_config/workflow-manifest.csv": "name,path\ndig,_bmad/orchard/dig/workflow.yaml",
+        "orchard/dig/workflow.yaml": "instructions: '{installed_path}/instructions.md'",
+        "orchard/dig/instructions.md": instructions,
+        "orchard/dig/workflow.md": "Load steps/step-01.md.",
+    }
+    (route,) = Pack.open(write_files(tmp_path / "_bmad", files).parent).routes
+    assert (route.name, route.workflow_file.name) == ("dig", entry)
+
+
+def test_listed_samples_guides_and_sidecars_are_no_workflows(tmp_path):
+    sample, real = "maker/workflows/make/examples/soup/workflow.md", "team/workflows/data/load/workflow.md"
+    files = {
+        "_config/workflow-manifest.csv": f"name,path\nsoup,_bmad/{sample}\nload,_bmad/{real}",
+        sample: "Stir.",
+        real: "Load.",
+        "maker/docs/workflow-writing-guide.md": "# How to write one",
+        "_memory/cook-sidecar/workflow.md": "Remember.",
+    }
+    pack = Pack.open(write_files(tmp_path / "_bmad", files).parent)
+    assert (names(pack), pack.warnings) == (["team/load"], ())
+
+
 def test_a_pointer_skill_and_its_target_are_one_workflow(tmp_path):
     files = {
         "_bmad/orchard/workflows/prune/workflow.md": "Prune.",

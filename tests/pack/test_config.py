@@ -4,6 +4,7 @@ from support.packs import copy_case, write_files
 from bmad_graph._errors import InputError
 from bmad_graph._pack.config import merge
 from bmad_graph._pack.pack import Pack
+from bmad_graph._workflow.load import load_workflow
 
 
 def variables(project, files, module="bmm"):
@@ -31,6 +32,28 @@ def test_layers_rise_from_the_installers_to_the_users(tmp_path):
     }
     values = variables(tmp_path, files)
     assert [values[key] for key in (*"abcde", "project_name")] == ["core", "toml", "module", "team", "mine", "2048"]
+
+
+def test_intact_toml_beats_a_core_config_that_was_overwritten(tmp_path):
+    files = {
+        "core/config.yaml": "user_name: '{user_name}'\noutput_folder: x",
+        "config.toml": "[core]\nuser_name = 'Sam'\noutput_folder = 'out'",
+    }
+    values = variables(tmp_path, files, "core")
+    assert (values["user_name"], values["output_folder"]) == ("Sam", "out")
+
+
+@pytest.mark.parametrize("entry", ["_bmad/pond/_ducks/workflows/feed/workflow.md", ".claude/skills/bmad-feed/SKILL.md"])
+def test_a_nested_modules_config_comes_on_top_of_its_parents(tmp_path, entry):
+    files = {
+        "_bmad/pond/config.yaml": "depth: deep\nfood: flies",
+        "_bmad/pond/_ducks/config.yaml": "food: oats",
+        entry: "Load {project-root}/_bmad/pond/_ducks/config.yaml, then follow ./step-01.md.",
+        f"{entry.rpartition('/')[0]}/step-01.md": "Scatter {food}.",
+    }
+    pack = Pack.open(write_files(tmp_path, files))
+    values = load_workflow(pack, "feed").variables
+    assert (values["depth"], values["food"], pack.config.variables("pond")["food"]) == ("deep", "oats", "flies")
 
 
 def test_a_module_without_folders_shares_the_others(tmp_path):

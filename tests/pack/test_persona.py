@@ -40,6 +40,27 @@ def test_loose_xml_is_read_with_a_warning(tmp_path):
     assert "not well-formed" in pack.warnings[0]
 
 
+def test_a_customisation_file_replaces_the_persona_and_adds_to_the_menu(tmp_path):
+    custom = (
+        "agent: {metadata: {name: Ada}}\npersona: {role: Grafts pears, identity: ''}\nmemories: [Row 4 floods]\n"
+        "menu: [{trigger: PR, exec: x.md}, "
+        "{trigger: cut, exec: '{project-root}/_bmad/orchard/workflows/prune/workflow.md'}]"
+    )
+    write_files(copy_case("01", tmp_path), {"_bmad/_config/agents/orchard-grafter.customize.yaml": custom})
+    pack = Pack.open(tmp_path)
+    assert BmadPersonaLoader().load_persona(pack.persona_path("grafter")).full_instruction == (
+        "You are Ada, Roots & Shoots Adviser.\nRole: Grafts pears\nFrom your team:\n- Row 4 floods"
+    )
+    assert [item.code for item in pack.agents["orchard", "grafter"].menu] == ["PR", "WA", "PI", "cut"]
+    assert pack.route("cut").name == "prune"
+
+
+def test_an_agent_that_only_the_central_config_describes(tmp_path):
+    pack = Pack.open(copy_case("04", tmp_path))
+    persona = BmadPersonaLoader().load_persona(pack.persona_path("Tibor"))
+    assert persona.full_instruction == "You are Tibor, Hive Keeper."
+
+
 def test_a_teams_override_reaches_a_toml_persona(tmp_path):
     files = {
         ".claude/skills/keeper/SKILL.md": "# Keeper",

@@ -62,11 +62,10 @@ def test_an_output_named_only_in_prose(tmp_path):
         "step-02": "Record `reviewStepsCompleted: [1, 2]`.\nSet status to `final`.",
     }
     workflow = compile_chore(tmp_path, steps, **{"blank.md": "# Plan"})
-    assert workflow.output.model_dump() == {
+    assert workflow.output.model_dump(exclude_defaults=True) == {
         "folder": "planning_artifacts",
         "name": "plan-{{date}}.md",
         "template": f"{CHORE}/blank.md",
-        "working_name": None,
         "progress_key": "reviewStepsCompleted",
         "numbered_progress": True,
         "final_status": "final",
@@ -78,6 +77,40 @@ def test_a_modules_own_folder_is_placed_in_a_standard_one(tmp_path):
     write_files(tmp_path, {"_bmad/orchard/config.yaml": "logs: '{project-root}/{output_folder}/logs'"})
     output = compile_chore(tmp_path, {"step-01": "---\noutputFile: '{logs}/harvest.md'\n---\nWrite."}).output
     assert (output.folder, output.name) == ("output_folder", "logs/harvest.md")
+
+
+@pytest.mark.parametrize(
+    ("step", "name"),
+    [
+        ("---\noutputFile: '{output_folder}/rota.yaml'\n---\nWrite it.", "rota.yaml"),
+        ("---\noutputFile: '{project-root}/_bmad-output/rota.md'\n---\nWrite it.", "rota.md"),
+        ("Save `{output_folder}/rota.html`.", "rota.html"),
+        ("Save `{output_folder}/sketch.html`.\nThen write `{output_folder}/rota.md`.", "rota.md"),
+    ],
+)
+def test_an_output_of_any_kind_is_found_and_only_markdown_keeps_progress(tmp_path, step, name):
+    output = compile_chore(tmp_path, {"step-01": step}).output
+    assert (output.folder, output.name) == ("output_folder", name)
+    assert (output.progress_key is None) != name.endswith(".md")
+
+
+def test_a_template_for_something_else_does_not_seed_the_document(tmp_path):
+    step = "Use ../label-template.md and ../sign-template.md.\nWrite `{output_folder}/rota.md`."
+    files = {"label-template.md": "# Label", "sign-template.md": "# Sign"}
+    assert compile_chore(tmp_path, {"step-01": step}, **files).output.template is None
+
+
+@pytest.mark.parametrize(
+    ("text", "web", "subagents"),
+    [
+        ("Weave a web of paths.", "unused", False),
+        ("Search the web for prices, in a sub-agent.", "useful", True),
+        ("**Web search required.** Stop without it.", "essential", False),
+    ],
+)
+def test_what_a_workflow_expects_of_its_host(tmp_path, text, web, subagents):
+    workflow = compile_chore(tmp_path, {"step-01": text})
+    assert (workflow.web, workflow.uses_subagents) == (web, subagents)
 
 
 def test_an_output_cannot_climb_out_of_its_folder(tmp_path):

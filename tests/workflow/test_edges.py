@@ -70,7 +70,7 @@ def test_a_dangling_link_is_not_patched_and_leaves_no_ending(tmp_path):
         "3-sort": [],
         "step-04-store": [END],
     }
-    assert "3-sort.md: It links to step-04-ship.md, which is missing" in workflow.obstacle
+    assert "3-sort.md:3: It links to step-04-ship.md, which is missing" in workflow.obstacle
     assert any("step-04-store.md: No usable link" in warning for warning in workflow.warnings)
     assert list_workflows(pack)[0].reason == workflow.obstacle
 

@@ -95,11 +95,24 @@ def test_epics_need_a_prd(release):
 
 
 @pytest.mark.parametrize("release", ["6.0.4", "6.3.0"])
-@pytest.mark.parametrize(("name", "detour"), [("edit-prd", "01b"), ("validate-prd", "02b")])
-def test_editing_and_validating_name_no_output_and_take_no_detour(release, name, detour):
+@pytest.mark.parametrize(
+    ("name", "detour", "kind", "document", "progress_key"),
+    [
+        ("edit-prd", "01b", "edit", "prd.md", None),
+        ("validate-prd", "02b", "report", "validation-report-{date}.md", "validationStepsCompleted"),
+    ],
+)
+def test_editing_and_validating_work_on_a_prd_and_take_no_detour(release, name, detour, kind, document, progress_key):
     workflow = load_workflow(pack(release), name)
-    assert workflow.output is None
+    output = workflow.output
+    assert (output.kind, output.name, output.subject, output.progress_key) == (kind, document, "*prd*.md", progress_key)
+    assert [pattern.glob for pattern in workflow.inputs if pattern.required] == ["*prd*.md"]
     assert not any(detour in step for step in default_path(workflow.first, successors(workflow)))
+
+
+def test_only_research_cannot_do_without_the_web():
+    names = ("market-research", "create-architecture", "create-epics-and-stories")
+    assert [load_workflow(pack("6.0.4"), name).web for name in names] == ["essential", "useful", "unused"]
 
 
 def test_the_starter_pack_compiles_cleanly_without_langgraph():
