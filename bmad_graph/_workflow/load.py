@@ -10,15 +10,15 @@ from bmad_graph._pack.persona import BmadPersonaLoader
 from bmad_graph._pack.routes import WorkflowRoute
 from bmad_graph._workflow.customisation import Customisation
 from bmad_graph._workflow.model import END, Dialect, Step, Workflow
-from bmad_graph._workflow.skill_hooks import customise
-from bmad_graph._workflow.skill_intents import choose_intent
-from bmad_graph._workflow.skill_prose import joined
-from bmad_graph._workflow.skill_source import Skill, skill_text, split_entry
-from bmad_graph._workflow.skill_steps import compile_skill
-from bmad_graph._workflow.source import Source
-from bmad_graph._workflow.step_files import compile_step_files
-from bmad_graph._workflow.step_graph import starts
-from bmad_graph._workflow.xml_steps import compile_xml_steps, is_xml_workflow
+from bmad_graph._workflow.skills.hooks import customise
+from bmad_graph._workflow.skills.intents import choose_intent
+from bmad_graph._workflow.skills.prose import joined
+from bmad_graph._workflow.skills.reader import compile_skill
+from bmad_graph._workflow.skills.source import Skill, skill_text, split_entry
+from bmad_graph._workflow.step_files.graph import starts
+from bmad_graph._workflow.step_files.reader import compile_step_files
+from bmad_graph._workflow.step_files.source import Source
+from bmad_graph._workflow.xml_steps.reader import compile_xml_steps, is_xml_workflow
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from support.releases import RELEASES, installed_release
 from bmad_graph._pack.pack import Pack
 from bmad_graph._workflow.flow import default_path
 from bmad_graph._workflow.model import END
-from bmad_graph._workflow.xml_steps import compile_xml_steps
+from bmad_graph._workflow.xml_steps.reader import compile_xml_steps
 
 KEYS = [
     pytest.param(release, key, id=f"{release}-{key['workflow']}")

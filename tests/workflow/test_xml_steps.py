@@ -11,10 +11,10 @@ from bmad_graph._errors import InputError
 from bmad_graph._pack.pack import Pack
 from bmad_graph._workflow.flow import default_path
 from bmad_graph._workflow.model import END, InputPattern
-from bmad_graph._workflow.xml_keys import MAX_FAULTS
-from bmad_graph._workflow.xml_markup import Markup
-from bmad_graph._workflow.xml_script import MAX_INSTRUCTION_BYTES, MAX_STEPS
-from bmad_graph._workflow.xml_steps import compile_xml_steps, is_xml_workflow
+from bmad_graph._workflow.xml_steps.keys import MAX_FAULTS
+from bmad_graph._workflow.xml_steps.markup import Markup
+from bmad_graph._workflow.xml_steps.reader import compile_xml_steps, is_xml_workflow
+from bmad_graph._workflow.xml_steps.script import MAX_INSTRUCTION_BYTES, MAX_STEPS
 
 REPORT = 'default_output_file: "{output_folder}/report-{{date}}.md"\n'
 

@@ -2,11 +2,11 @@
 
 import re
 
-from bmad_graph._workflow.skill_activation import ACTIVATION, without_activation
-from bmad_graph._workflow.skill_intents import find_intents
-from bmad_graph._workflow.skill_prose import Section, joined, list_items, sections, sentences, split_marker
-from bmad_graph._workflow.skill_result import find_contracts
-from bmad_graph._workflow.skill_source import Skill
+from bmad_graph._workflow.skills.activation import ACTIVATION, without_activation
+from bmad_graph._workflow.skills.intents import find_intents
+from bmad_graph._workflow.skills.prose import Section, joined, list_items, sections, sentences, split_marker
+from bmad_graph._workflow.skills.result import find_contracts
+from bmad_graph._workflow.skills.source import Skill
 
 _CHANGING = {"update", "edit", "revise", "refresh", "deepen", "fix"}
 _JUDGING = {"validate", "analyze", "analyse", "review", "critique"}

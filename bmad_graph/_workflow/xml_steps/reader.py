@@ -11,10 +11,10 @@ from bmad_graph._pack.routes import WorkflowRoute
 from bmad_graph._workflow.flow import reachable
 from bmad_graph._workflow.model import Output, Step, Workflow
 from bmad_graph._workflow.needs import out_of_scope, uses_subagents, web_need
-from bmad_graph._workflow.source import Source
-from bmad_graph._workflow.step_files import compile_step_files
-from bmad_graph._workflow.step_graph import starts
-from bmad_graph._workflow.xml_documents import (
+from bmad_graph._workflow.step_files.graph import starts
+from bmad_graph._workflow.step_files.reader import compile_step_files
+from bmad_graph._workflow.step_files.source import Source
+from bmad_graph._workflow.xml_steps.documents import (
     declared_output,
     find_output,
     find_saves,
@@ -23,11 +23,11 @@ from bmad_graph._workflow.xml_documents import (
     is_skeleton,
     place_of,
 )
-from bmad_graph._workflow.xml_edges import find_successors
-from bmad_graph._workflow.xml_files import KeptFiles
-from bmad_graph._workflow.xml_inputs import find_inputs
-from bmad_graph._workflow.xml_keys import Keys
-from bmad_graph._workflow.xml_script import YAML, Part, Script, follow_pointers, has_steps, with_subflows
+from bmad_graph._workflow.xml_steps.edges import find_successors
+from bmad_graph._workflow.xml_steps.files import KeptFiles
+from bmad_graph._workflow.xml_steps.inputs import find_inputs
+from bmad_graph._workflow.xml_steps.keys import Keys
+from bmad_graph._workflow.xml_steps.script import YAML, Part, Script, follow_pointers, has_steps, with_subflows
 
 _IMPLEMENTS = re.compile(r"""(?:<action>|goal=")(?:implement\b|execute (?:the )?implementation)""", re.IGNORECASE)
 _LEGEND = (

@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection
 
 from bmad_graph._text.variables import VARIABLE
-from bmad_graph._workflow.links import is_step_file
-from bmad_graph._workflow.source import Source
+from bmad_graph._workflow.step_files.links import is_step_file
+from bmad_graph._workflow.step_files.source import Source
 
 _LINK_KEY = re.compile(r"[a-z]\w*(StepFile|Workflow)")
 _FOLDER_SETTING = re.compile(r"[a-z_]+_(output_folder|artifacts|location|knowledge)")

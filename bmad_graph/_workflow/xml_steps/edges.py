@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from bmad_graph._workflow.model import END
-from bmad_graph._workflow.xml_jumps import EXIT, Jump
-from bmad_graph._workflow.xml_keys import Keys
-from bmad_graph._workflow.xml_script import Part, Script
+from bmad_graph._workflow.xml_steps.jumps import EXIT, Jump
+from bmad_graph._workflow.xml_steps.keys import Keys
+from bmad_graph._workflow.xml_steps.script import Part, Script
 
 
 def find_successors(keys: Keys, scripts: list[Script]) -> dict[str, tuple[str, ...]]:

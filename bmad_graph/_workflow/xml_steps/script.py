@@ -9,9 +9,9 @@ from pathlib import Path
 
 from bmad_graph._errors import InputError
 from bmad_graph._text.frontmatter import parse_page
-from bmad_graph._workflow.xml_jumps import Jump, find_jumps
-from bmad_graph._workflow.xml_keys import Keys, file_names
-from bmad_graph._workflow.xml_markup import Block, Element, Markup, without_comments
+from bmad_graph._workflow.xml_steps.jumps import Jump, find_jumps
+from bmad_graph._workflow.xml_steps.keys import Keys, file_names
+from bmad_graph._workflow.xml_steps.markup import Block, Element, Markup, without_comments
 
 MAX_INSTRUCTION_BYTES = 300_000
 MAX_STEPS = 200

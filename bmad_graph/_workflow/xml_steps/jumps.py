@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from bmad_graph._workflow.xml_markup import Block, Element, Markup
+from bmad_graph._workflow.xml_steps.markup import Block, Element, Markup
 
 EXIT = ""
 

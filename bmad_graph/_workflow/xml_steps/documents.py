@@ -7,9 +7,9 @@ from pathlib import Path
 
 from bmad_graph._text.variables import VARIABLE, variable_names
 from bmad_graph._workflow.model import OUTPUT_FOLDERS, Output
-from bmad_graph._workflow.xml_keys import Keys, file_names
-from bmad_graph._workflow.xml_markup import Element
-from bmad_graph._workflow.xml_script import Part, Script
+from bmad_graph._workflow.xml_steps.keys import Keys, file_names
+from bmad_graph._workflow.xml_steps.markup import Element
+from bmad_graph._workflow.xml_steps.script import Part, Script
 
 _OUTPUT_KEY = re.compile(r"(default_?)?output_?(file|path)", re.IGNORECASE)
 _WRITING = re.compile(r"\W*(write|save|create|generate|set (the )?file ?name)\b", re.IGNORECASE)

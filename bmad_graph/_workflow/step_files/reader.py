@@ -10,17 +10,16 @@ from bmad_graph._errors import InputError
 from bmad_graph._pack.files import PackFiles
 from bmad_graph._pack.pack import Pack
 from bmad_graph._pack.routes import WorkflowRoute
-from bmad_graph._workflow.documents import find_inputs, find_output, progress_keys
-from bmad_graph._workflow.links import is_entry_file, is_step_file
+from bmad_graph._workflow.customisation import MAX_ATTACHMENT_BYTES
 from bmad_graph._workflow.model import END, Output, Step, Workflow
-from bmad_graph._workflow.modes import CREATE, EDIT, VALIDATE, choose_mode, find_modes
 from bmad_graph._workflow.needs import out_of_scope, uses_subagents, web_need
-from bmad_graph._workflow.references import report_loose_references
-from bmad_graph._workflow.source import Source
-from bmad_graph._workflow.step_graph import StepGraph, starts
-from bmad_graph._workflow.subject import stated_purpose, work_on
-
-MAX_ATTACHMENT_BYTES = 100_000
+from bmad_graph._workflow.step_files.documents import find_inputs, find_output, progress_keys
+from bmad_graph._workflow.step_files.graph import StepGraph, starts
+from bmad_graph._workflow.step_files.links import is_entry_file, is_step_file
+from bmad_graph._workflow.step_files.modes import CREATE, EDIT, VALIDATE, choose_mode, find_modes
+from bmad_graph._workflow.step_files.references import report_loose_references
+from bmad_graph._workflow.step_files.source import Source
+from bmad_graph._workflow.step_files.subject import stated_purpose, work_on
 
 _OPTIONAL_TITLE = re.compile(r"\(optional( step)?\)", re.IGNORECASE)
 _OPTIONAL_BODY = re.compile(r"^\W{0,12}(optional step\b|this step is optional\b)", re.IGNORECASE | re.MULTILINE)

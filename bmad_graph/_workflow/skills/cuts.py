@@ -3,11 +3,20 @@
 import re
 from dataclasses import dataclass, replace
 
-from bmad_graph._workflow.skill_activation import without_hooks
-from bmad_graph._workflow.skill_output import Product
-from bmad_graph._workflow.skill_prose import Section, heading, joined, list_items, sections, sentences, slug, table_rows
-from bmad_graph._workflow.skill_shape import Shape, is_attended_only
-from bmad_graph._workflow.skill_source import Skill
+from bmad_graph._workflow.skills.activation import without_hooks
+from bmad_graph._workflow.skills.output import Product
+from bmad_graph._workflow.skills.prose import (
+    Section,
+    heading,
+    joined,
+    list_items,
+    sections,
+    sentences,
+    slug,
+    table_rows,
+)
+from bmad_graph._workflow.skills.shape import Shape, is_attended_only
+from bmad_graph._workflow.skills.source import Skill
 
 _LABEL = re.compile(r"\*\*([^*\n]{1,80}?)[.:]?\*\*[.:]?\s*|([^:`.\n]{1,50}): ")
 _GATE = re.compile(r"review(?:er)? gate", re.IGNORECASE)

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from bmad_graph._errors import InputError
-from bmad_graph._workflow.xml_keys import Keys, file_names
-from bmad_graph._workflow.xml_script import Part, Script, follow_pointers, has_steps, is_instruction_file
+from bmad_graph._workflow.xml_steps.keys import Keys, file_names
+from bmad_graph._workflow.xml_steps.script import Part, Script, follow_pointers, has_steps, is_instruction_file
 
 MAX_KEPT_FILE_BYTES = 100_000
 

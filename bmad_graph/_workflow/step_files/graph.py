@@ -7,9 +7,9 @@ from pathlib import Path
 from bmad_graph._errors import InputError
 from bmad_graph._pack.files import REINSTALL, Fault, PackFiles
 from bmad_graph._workflow.flow import Node, default_path, order_successors, reachable
-from bmad_graph._workflow.links import Link, find_links, is_step_file, links_by_number, step_number
 from bmad_graph._workflow.model import END
-from bmad_graph._workflow.source import Source
+from bmad_graph._workflow.step_files.links import Link, find_links, is_step_file, links_by_number, step_number
+from bmad_graph._workflow.step_files.source import Source
 
 MAX_STEPS = 200
 

@@ -4,10 +4,10 @@ import re
 
 from bmad_graph._pack.pack import Pack
 from bmad_graph._workflow.model import Reviewer
-from bmad_graph._workflow.skill_hooks import entry_in_full
-from bmad_graph._workflow.skill_prose import joined, sentences, slug
-from bmad_graph._workflow.skill_shape import Shape
-from bmad_graph._workflow.skill_source import Skill
+from bmad_graph._workflow.skills.hooks import entry_in_full
+from bmad_graph._workflow.skills.prose import joined, sentences, slug
+from bmad_graph._workflow.skills.shape import Shape
+from bmad_graph._workflow.skills.source import Skill
 
 MAX_REVIEWERS = 12
 

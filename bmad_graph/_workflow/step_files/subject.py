@@ -5,7 +5,7 @@ import re
 
 from bmad_graph._text.variables import VARIABLE
 from bmad_graph._workflow.model import Output
-from bmad_graph._workflow.modes import EDIT, VALIDATE
+from bmad_graph._workflow.step_files.modes import EDIT, VALIDATE
 
 REPORT_NAME = "validation-report-{date}.md"
 

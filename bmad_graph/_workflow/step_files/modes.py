@@ -3,8 +3,8 @@
 import re
 
 from bmad_graph._errors import InputError, did_you_mean
-from bmad_graph._workflow.links import Link
-from bmad_graph._workflow.source import Source
+from bmad_graph._workflow.step_files.links import Link
+from bmad_graph._workflow.step_files.source import Source
 
 CREATE, EDIT, VALIDATE = "create", "edit", "validate"
 

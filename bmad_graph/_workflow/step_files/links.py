@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bmad_graph._pack.files import SAMPLE_FOLDERS
-from bmad_graph._workflow.source import Mention, Source
+from bmad_graph._workflow.step_files.source import Mention, Source
 
 
 def _words(pattern: str) -> re.Pattern[str]:

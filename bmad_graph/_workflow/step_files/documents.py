@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatch
 
 from bmad_graph._workflow.model import OUTPUT_FOLDERS, InputPattern, Output
-from bmad_graph._workflow.source import Source
+from bmad_graph._workflow.step_files.source import Source
 
 # Packs state this only in prose. It is the one thing that goes by a workflow's name.
 _NEEDS_A_PRD = frozenset({"create-architecture", "create-epics-and-stories", "check-implementation-readiness"})

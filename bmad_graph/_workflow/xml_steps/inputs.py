@@ -9,9 +9,9 @@ from fnmatch import fnmatch
 from bmad_graph._pack.config import table
 from bmad_graph._text.variables import VARIABLE
 from bmad_graph._workflow.model import InputPattern, Output
-from bmad_graph._workflow.xml_documents import place_of
-from bmad_graph._workflow.xml_keys import Keys, file_names
-from bmad_graph._workflow.xml_script import Script
+from bmad_graph._workflow.xml_steps.documents import place_of
+from bmad_graph._workflow.xml_steps.keys import Keys, file_names
+from bmad_graph._workflow.xml_steps.script import Script
 
 _ROW = re.compile(r"^\|([^|\n]{1,80})\|(.{1,1000})\| *(FULL_LOAD|SELECTIVE_LOAD|INDEX_GUIDED) *\|", re.MULTILINE)
 _READING = re.compile(r"\b(?:load|read|try|parse|existing)\b.{0,400}", re.IGNORECASE)

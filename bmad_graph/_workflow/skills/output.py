@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from bmad_graph._text.variables import fill
 from bmad_graph._workflow.customisation import is_inside
 from bmad_graph._workflow.model import OUTPUT_FOLDERS, Output
-from bmad_graph._workflow.skill_prose import joined, sentences
-from bmad_graph._workflow.skill_shape import Shape
-from bmad_graph._workflow.skill_source import Skill
+from bmad_graph._workflow.skills.prose import joined, sentences
+from bmad_graph._workflow.skills.shape import Shape
+from bmad_graph._workflow.skills.source import Skill
 
 REPORT_NAME = "validation-report.md"
 
