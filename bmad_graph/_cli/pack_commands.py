@@ -15,10 +15,13 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Copy the starter pack and a commented bmad-graph.toml into a project, never over existing files."""
-    from bmad_graph._runs.starter import install_starter
+    from bmad_graph._runs.starter import install_starter, project_or_here
 
     folder = (project or Path.cwd()).resolve()
+    outer = project_or_here() if project is None else folder
     installed = install_starter(folder)
+    if outer.resolve() != folder:
+        note(f"warning: This folder is inside the project {outer}. Commands run here now use the new pack instead.")
     if as_json:
         print_json(asdict(installed))
         return

@@ -46,6 +46,10 @@ def find_documents(glob: str, folders: Sequence[Path], ticket: str | None, prefe
     return []
 
 
+def is_draft(document: Path) -> bool:
+    return str(_page(document).values.get("status", "")).lower() in ("draft", "in-progress")
+
+
 def unlinked_shards(document: Path) -> list[Path]:
     index = read_text(document / "index.md") if document.is_dir() else ""
     return [part for part in parts_of(document)[1:] if part.name not in unquote(index)]
@@ -94,7 +98,7 @@ def _matches(path: Path, glob: str) -> bool:
     name, glob = path.name.lower() + (".md" if path.is_dir() else ""), glob.lower()
     if not fnmatch(name, glob) or is_by_product(name) or (_REPORT.search(name) and "report" not in glob):
         return False
-    if _SPARE_COPY.search(name):
+    if _SPARE_COPY.search(name) or ("-retro" in name and "retro" not in glob):
         return False
     # `*ux*` means ux-design.md, and not linux-notes.md.
     word = re.match(r"\*([a-z]+)", glob)

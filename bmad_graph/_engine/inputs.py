@@ -98,9 +98,11 @@ class InputFinder:
         found = found or [path for path in self._named if not any(fnmatch(path.name.lower(), g) for g in known)]
         is_subject = self._workflow.output is not None and self._workflow.output.subject == pattern.glob
         if not found:
+            others = find_documents(pattern.glob.lower(), self.folders, None) if self._brief.jira_ticket else []
+            ours = f" for {self._brief.jira_ticket}: {self._host.shown(others[0])} is another ticket's" if others else ""
             raise InputError(
                 "missing_input",
-                f"{self._workflow.name} needs a document named like {pattern.glob}, and found none. "
+                f"{self._workflow.name} needs a document named like {pattern.glob}, and found none{ours}. "
                 "Run the workflow that writes it, or name it in the brief's prior_artifacts.",
             )
         if len(found) > 1 and (is_subject or not set(found) <= set(self._named)):

@@ -99,10 +99,10 @@ def _place_by_path(
     if holder is not None and not is_another_ticket(holder, brief):
         raise document_in_use(host, placement.folder, name)
     existing = placement.folder.read(name)
-    if overwrite:
-        return replace(placement, replaces=name if existing is not None else None)
     if existing is not None and (not existing.strip() or (outline and is_untouched_outline(parse_page(existing)))):
         return replace(placement, existing=existing)
+    if overwrite:
+        return replace(placement, replaces=name if existing is not None else None)
     if outline or output is None:
         if existing is not None:
             raise _exists(host, placement.folder.path(name), "has been edited")

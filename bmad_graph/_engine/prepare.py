@@ -7,7 +7,7 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from bmad_graph._checks.finding import Finding, warning
-from bmad_graph._documents.inputs import unlinked_shards
+from bmad_graph._documents.inputs import is_draft, unlinked_shards
 from bmad_graph._documents.marks import BRIEF_KEY, INPUTS_KEY, TICKET_KEY, digest_of
 from bmad_graph._documents.template import from_template
 from bmad_graph._engine.abilities import can_search_web
@@ -128,6 +128,8 @@ def _warn(run: Run, found: Survey) -> Update:
         if unlinked := [path.name for path in unlinked_shards(each.path)]:
             shown = run.host.shown(each.path)
             run.emit(Notice(message=f"The index of {shown} does not link {', '.join(unlinked)}, so that comes last."))
+        if each.pattern and each.pattern.required and not run.edits_a_document and is_draft(each.path):
+            run.emit(Notice(message=f"{run.host.shown(each.path)} is still a draft, and is read as it stands."))
     if run.workflow.web != "essential" or run.is_outline or can_search_web(run):
         return {}
     message = (

@@ -3,6 +3,7 @@
 from bmad_graph._checks.finding import Finding, warning
 from bmad_graph._documents.hand_edits import Merged, merge_hand_edit
 from bmad_graph._documents.marks import is_for_other_work
+from bmad_graph._documents.progress import read_progress
 from bmad_graph._engine.result import result_of
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Document, Update
@@ -24,7 +25,7 @@ def publish(run: Run) -> Update:
 
 
 def _step_aside_for_other_work(run: Run) -> None:
-    """While this run was stopped, another ticket's may have taken its path."""
+    """While this run was stopped, another ticket's may have taken its path, or another writer its document."""
     name = run.setup["document"]
     on_disk = run.folder.read(name) if name else None
     if name is None or on_disk is None or run.edits_a_document:
@@ -33,7 +34,22 @@ def _step_aside_for_other_work(run: Run) -> None:
     if document["replaces"] == name or content_hash(on_disk) in document["seen"]:
         return
     if is_for_other_work(parse_page(on_disk), run.brief.jira_ticket, run.brief.problem_statement):
-        run.step_aside(name)
+        run.step_aside(name, run.brief.jira_ticket)
+    elif name.endswith(".md") and _was_carried_on(run, document, on_disk):
+        run.step_aside(name, None)
+
+
+def _was_carried_on(run: Run, document: Document, on_disk: str) -> bool:
+    """Whether another run or an IDE has done further steps. Merging would mix two versions of each."""
+    output = run.workflow.output
+    if not output or run.is_outline:
+        return False
+    base, ours = run.store.get(document["published"]) if document["published"] else "", run.store.get(document["text"])
+    was, own, now = (read_progress(parse_page(text), run.workflow, output) for text in (base, ours, on_disk))
+    if set(now.done) <= set(was.done) and (now.state != "finished" or was.state == "finished"):
+        return False
+    # The same progress as ours may be our own, if a kill came between publishing and its checkpoint.
+    return now != own or bool(merge_hand_edit(base, ours, on_disk).conflicts)
 
 
 def _publish_one(run: Run, name: str, findings: list[Finding]) -> Document:

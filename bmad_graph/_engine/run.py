@@ -161,14 +161,14 @@ class Run:
         while name and not self._lock_document(name):
             holder = locks.holder_note(project, document_lock(self.folder, name))
             if is_another_ticket(holder, self.brief):
-                self.step_aside(name)
+                self.step_aside(name, self.brief.jira_ticket)
             elif holder is not None:  # None: it has let go since, so try again.
                 raise document_in_use(self.host, self.folder, name)
 
-    def step_aside(self, name: str) -> None:
+    def step_aside(self, name: str, ticket: str | None) -> None:
         """Move to a subfolder, because other work has taken the path of the main document, `name`."""
         taken = self.host.shown(self.folder.directory / name)
-        self.state["folder"] = self.folder.subfolder(self.brief.jira_ticket or self.store.session_id).relative
+        self.state["folder"] = self.folder.subfolder(ticket or self.store.session_id).relative
         if not self._lock_document(name):
             raise document_in_use(self.host, self.folder, name)
         moved = self.host.shown(self.folder.directory)

@@ -17,7 +17,7 @@ from bmad_graph._runs.remembered import recall_settings, remember_paths
 from bmad_graph._runs.request import DEFAULT_BRIEF, RunRequest, find_brief
 from bmad_graph._settings import Settings, load_settings
 from bmad_graph._store import locks
-from bmad_graph._store.events import Event, Listener
+from bmad_graph._store.events import Event, Listener, Notice
 from bmad_graph._store.record import FINISHED, BmadResult, RunRecord
 from bmad_graph._store.run_store import RunStore, new_session_id
 from bmad_graph._text.frontmatter import parse_page
@@ -73,6 +73,9 @@ def resume_run(request: RunRequest) -> BmadResult:
     with _holding_session(store):
         record = store.load()
         if record.result.status in FINISHED:
+            if request.overwrite and not record.overwrite:
+                for listener in request.listeners:
+                    listener(Notice(message="This run has finished. To write afresh, choose another --session-id."))
             return _with_documents_restored(host, store, record)
         if record.embedded:
             raise InputError(

@@ -76,3 +76,9 @@ def test_another_tickets_documents_are_never_taken(tmp_path):
     assert found(tmp_path, files, ticket="DATA-17") == []
     assert found(tmp_path, ["DATA-17/prd.md"], ticket="DATA-17") == ["DATA-17/prd.md"]
     assert found(tmp_path, [], ticket="DATA-9") == ["prd.md"]
+
+
+def test_a_retrospective_is_no_epic(tmp_path):
+    files = ["epic-1-retro-2026-01-05.md", "epics.md"]
+    assert found(tmp_path, files, "*epic*.md") == ["epics.md"]
+    assert found(tmp_path, files, "epic-1-retro-*.md") == files[:1]

@@ -42,6 +42,7 @@ def test_a_key_beats_the_fallback(mini, gemini):
 
 def test_an_untouched_outline_is_replaced_and_an_edited_one_is_kept(mini):
     mini.run(model="outline")
+    mini.run(model="outline", overwrite=True)
     mini.run(model="outline", brief={"problem_statement": "Invoices are paid late."})
     assert "Invoices are paid late." in mini.read(OUTLINE)
     assert [path.name for path in (mini.root / OUTPUT).iterdir()] == ["plan.outline.md"]

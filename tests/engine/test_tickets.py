@@ -4,8 +4,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.project import DESIGN, FRAME, OUTPUT, PLAN, STEPS
-from support.scripted_model import REFUSED_KEY
+from support.model_server import Answer
+from support.project import DESIGN, FRAME, OUTPUT, PLAN, STEPS, Project
+from support.releases import release_project
+from support.scripted_model import REFUSED_KEY, finish, write
 
 from bmad_graph import InputError
 from bmad_graph._engine import prepare
@@ -31,6 +33,14 @@ def test_a_second_ticket_gets_a_subfolder_and_reads_its_own_inputs(mini, gemini)
     assert mini.read() == first_plan
     with pytest.raises(InputError, match=r"DATA-2/plan\.md is finished"):
         mini.run(brief=SECOND)
+
+
+def test_a_missing_input_says_when_it_is_another_tickets(tmp_path, gemini):
+    project = Project(release_project("6.0.4", tmp_path))
+    project.add({"_bmad-output/planning-artifacts/prd.md": "---\njiraTicket: DATA-1\n---\n# PRD"})
+
+    with pytest.raises(InputError, match=r"none for DATA-2: .*prd\.md is another ticket's"):
+        project.run(workflow="create-architecture", brief=SECOND)
 
 
 def test_a_second_ticket_starts_while_the_first_is_running(mini, gemini):
@@ -93,3 +103,19 @@ def test_one_run_at_a_time_holds_a_document(mini, gemini):
 
     assert mini.run("only", brief=FIRST).status == "complete"
     assert [path.name for path in mini.root.glob(".bmad-graph/runs/*")] == ["only"]
+
+
+@pytest.mark.parametrize("stopped_in", STEPS)
+@pytest.mark.parametrize("brief", [{}, FIRST], ids=["no ticket", "one ticket"])
+def test_a_stale_run_leaves_alone_what_another_has_finished(mini, gemini, stopped_in, brief):
+    gemini.queue(stopped_in, REFUSED_KEY)
+    mini.run("stale", brief=brief)
+    mini.run(brief=brief)
+    finished = mini.read()
+    gemini.queue(stopped_in, Answer(write(f"## Part {stopped_in}\n\nAnother wording."), finish()))
+
+    result = mini.run("stale", brief=brief)
+
+    assert mini.read() == finished
+    assert (result.status, result.artifacts) == ("complete", [f"{OUTPUT}/stale/plan.md"])
+    assert "Another wording." in mini.read(result.artifacts[0])

@@ -42,7 +42,7 @@ def check(run: Run) -> Update:
     # A file's format is judged afresh by each step that writes it.
     rewritten = tuple(f"{name} " for name in turn["drafts"])
     kept = [f for f in run.state["findings"] if f["code"] != "bad_format" or not f["message"].startswith(rewritten)]
-    return {"findings": [*kept, *(_finding(run, fault) for fault in faults if fault.code != "unsaved")]}
+    return {"findings": [*kept, *(_finding(run, fault) for fault in faults)]}
 
 
 def _lost_text(run: Run) -> list[_Fault]:
@@ -70,7 +70,7 @@ def _bad_formats(run: Run) -> list[_Fault]:
 
 def _unsaved(run: Run) -> list[_Fault]:
     name = run.setup["document"]
-    is_owed = name and run.step.saves and not run.turn["drafts"]
+    is_owed = name and run.step.saves and not run.turn["drafts"] and run.step.id not in run.state["steps_completed"]
     return [_Fault("unsaved", name or "", ", ".join(run.step.saves))] if is_owed else []
 
 
@@ -90,6 +90,8 @@ def _send_back(run: Run, remarks: list[str], changes: Update) -> Update:
 def _finding(run: Run, fault: _Fault) -> Finding:
     if fault.code == "unfilled_slot":
         return warning(fault.code, f"{fault.document} still holds the template's slots {fault.detail}.")
+    if fault.code == "unsaved":
+        return warning(fault.code, f"{run.step.id} is meant to write {fault.detail}, and wrote nothing.")
     if fault.code == "bad_format":
         return warning(fault.code, f"{fault.document} is of the wrong shape: {fault.detail}.")
     kept = run.store.keep(fault.document, run.text(fault.document) or "")
