@@ -10,9 +10,9 @@ from bmad_graph._pack.persona import BmadPersonaLoader
 from bmad_graph._pack.routes import WorkflowRoute
 from bmad_graph._workflow.customisation import Customisation
 from bmad_graph._workflow.model import END, Dialect, Step, Workflow
+from bmad_graph._workflow.prose import joined
 from bmad_graph._workflow.skills.hooks import customise
 from bmad_graph._workflow.skills.intents import choose_intent
-from bmad_graph._workflow.skills.prose import joined
 from bmad_graph._workflow.skills.reader import compile_skill
 from bmad_graph._workflow.skills.source import Skill, skill_text, split_entry
 from bmad_graph._workflow.step_files.graph import starts

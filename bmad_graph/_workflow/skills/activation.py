@@ -3,7 +3,7 @@
 import re
 from itertools import takewhile
 
-from bmad_graph._workflow.skills.prose import heading, joined, lines_of, sections, sentences, split_marker, tidy
+from bmad_graph._workflow.prose import heading, joined, lines_of, sections, sentences, split_marker, tidy
 
 ACTIVATION = re.compile(r"(on )?activation( sequence| steps)?|initiali[sz]ation( sequence)?", re.IGNORECASE)
 

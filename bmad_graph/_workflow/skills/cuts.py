@@ -3,9 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from bmad_graph._workflow.skills.activation import without_hooks
-from bmad_graph._workflow.skills.output import Product
-from bmad_graph._workflow.skills.prose import (
+from bmad_graph._workflow.prose import (
     Section,
     heading,
     joined,
@@ -15,6 +13,8 @@ from bmad_graph._workflow.skills.prose import (
     slug,
     table_rows,
 )
+from bmad_graph._workflow.skills.activation import without_hooks
+from bmad_graph._workflow.skills.output import Product
 from bmad_graph._workflow.skills.shape import Shape, is_attended_only
 from bmad_graph._workflow.skills.source import Skill
 

@@ -4,8 +4,8 @@ from bmad_graph._errors import InputError
 from bmad_graph._pack.pack import Pack
 from bmad_graph._workflow.customisation import Customisation, is_inside
 from bmad_graph._workflow.model import END, Step, Workflow
+from bmad_graph._workflow.prose import joined
 from bmad_graph._workflow.skills.activation import without_activation, without_hooks
-from bmad_graph._workflow.skills.prose import joined
 from bmad_graph._workflow.skills.source import skill_text
 
 

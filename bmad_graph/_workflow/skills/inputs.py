@@ -3,8 +3,8 @@
 import re
 
 from bmad_graph._workflow.model import InputPattern
+from bmad_graph._workflow.prose import joined
 from bmad_graph._workflow.skills.output import Product, subject_glob
-from bmad_graph._workflow.skills.prose import joined
 from bmad_graph._workflow.skills.shape import Shape
 
 # In the order in which a project writes them: the words for each kind, and its file names over all releases.

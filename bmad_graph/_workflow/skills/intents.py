@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from bmad_graph._errors import InputError
+from bmad_graph._workflow.prose import Section, joined, sections, table_rows
 from bmad_graph._workflow.skills.activation import ACTIVATION
-from bmad_graph._workflow.skills.prose import Section, joined, sections, table_rows
 
 _SYNONYMS = {"edit": "update", "update": "edit"}
 _LISTING_TITLE = re.compile(r"(?:\w+ ){0,2}(?:intents?|modes)", re.IGNORECASE)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from bmad_graph._text.variables import fill
 from bmad_graph._workflow.customisation import is_inside
 from bmad_graph._workflow.model import OUTPUT_FOLDERS, Output
-from bmad_graph._workflow.skills.prose import joined, sentences
+from bmad_graph._workflow.prose import joined, sentences
 from bmad_graph._workflow.skills.shape import Shape
 from bmad_graph._workflow.skills.source import Skill
 

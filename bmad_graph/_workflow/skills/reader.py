@@ -6,12 +6,12 @@ from typing import Literal
 from bmad_graph._pack.pack import Pack
 from bmad_graph._workflow import needs
 from bmad_graph._workflow.model import END, Step, Workflow
+from bmad_graph._workflow.prose import joined, list_items, sections
 from bmad_graph._workflow.skills.activation import without_activation
 from bmad_graph._workflow.skills.cuts import Cut, find_cuts
 from bmad_graph._workflow.skills.hooks import named_skill
 from bmad_graph._workflow.skills.inputs import find_inputs
 from bmad_graph._workflow.skills.output import Product, find_product
-from bmad_graph._workflow.skills.prose import joined, list_items, sections
 from bmad_graph._workflow.skills.reviewers import find_reviewers
 from bmad_graph._workflow.skills.shape import Shape, is_attended_only
 from bmad_graph._workflow.skills.source import Skill, request_note

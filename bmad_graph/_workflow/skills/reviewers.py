@@ -4,8 +4,8 @@ import re
 
 from bmad_graph._pack.pack import Pack
 from bmad_graph._workflow.model import Reviewer
+from bmad_graph._workflow.prose import joined, sentences, slug
 from bmad_graph._workflow.skills.hooks import entry_in_full
-from bmad_graph._workflow.skills.prose import joined, sentences, slug
 from bmad_graph._workflow.skills.shape import Shape
 from bmad_graph._workflow.skills.source import Skill
 

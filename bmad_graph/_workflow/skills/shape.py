@@ -2,9 +2,9 @@
 
 import re
 
+from bmad_graph._workflow.prose import Section, joined, list_items, sections, sentences, split_marker
 from bmad_graph._workflow.skills.activation import ACTIVATION, without_activation
 from bmad_graph._workflow.skills.intents import find_intents
-from bmad_graph._workflow.skills.prose import Section, joined, list_items, sections, sentences, split_marker
 from bmad_graph._workflow.skills.result import find_contracts
 from bmad_graph._workflow.skills.source import Skill
 

@@ -10,8 +10,8 @@ from bmad_graph._pack.pack import Pack
 from bmad_graph._pack.routes import WorkflowRoute
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._workflow.customisation import MAX_ATTACHMENT_BYTES, Customisation
+from bmad_graph._workflow.prose import joined
 from bmad_graph._workflow.skills.activation import without_activation, without_hooks
-from bmad_graph._workflow.skills.prose import joined
 
 MAX_SKILL_BYTES = 200_000
 MAX_SKILL_FILES = 200

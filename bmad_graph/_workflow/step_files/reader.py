@@ -18,6 +18,7 @@ from bmad_graph._workflow.step_files.graph import StepGraph, starts
 from bmad_graph._workflow.step_files.links import is_entry_file, is_step_file
 from bmad_graph._workflow.step_files.modes import CREATE, EDIT, VALIDATE, choose_mode, find_modes
 from bmad_graph._workflow.step_files.references import report_loose_references
+from bmad_graph._workflow.step_files.saves import find_saves
 from bmad_graph._workflow.step_files.source import Source
 from bmad_graph._workflow.step_files.subject import stated_purpose, work_on
 
@@ -65,7 +66,7 @@ def compile_step_files(pack: Pack, route: WorkflowRoute, entry: Source, intent: 
         path=pack.files.relative(entry.path),
         entry_text=entry.text,
         first=graph.first,
-        steps=tuple(_step(pack.files, graph, name, used[name]) for name in sources),
+        steps=tuple(_step(pack.files, graph, name, used[name], output) for name in sources),
         output=output,
         inputs=find_inputs(route.name, [entry, sources[graph.first]], output),
         variables=variables,
@@ -88,11 +89,13 @@ def _subject(pack: Pack, route: WorkflowRoute, entry: Source, *, has_create: boo
     return purpose[1] if purpose else None
 
 
-def _step(files: PackFiles, graph: StepGraph, name: str, attachments: Iterable[str]) -> Step:
+def _step(files: PackFiles, graph: StepGraph, name: str, attachments: Iterable[str], output: Output | None) -> Step:
     source = graph.sources[name]
     heading = next((line[2:].strip() for line in source.text.split("\n") if line.startswith("# ")), name)
     description = str(source.values.get("description") or "").strip()
     marked_optional = _OPTIONAL_TITLE.search(f"{heading}\n{description}") or _OPTIONAL_BODY.search(source.text)
+    optional = bool(marked_optional) or source.values.get("optional") is True
+    continuation = name in graph.continuations
     return Step(
         id=name,
         title=re.sub(r"(?i)^step [\w.-]{1,8}(?: of \d+)? ?[:—–-] +", "", heading),
@@ -101,8 +104,9 @@ def _step(files: PackFiles, graph: StepGraph, name: str, attachments: Iterable[s
         path=files.relative(source.path),
         successors=graph.successors[name],
         attachments=tuple(attachments),
-        optional=bool(marked_optional) or source.values.get("optional") is True,
-        continuation=name in graph.continuations,
+        optional=optional,
+        continuation=continuation,
+        saves=() if optional or continuation else find_saves(source.text, output),
     )
 
 
