@@ -1,5 +1,6 @@
 """YAML that always loads to a small, JSON-shaped value."""
 
+from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -16,6 +17,15 @@ class _Loader(yaml.SafeLoader):
     def construct_number(self, node: yaml.ScalarNode) -> Any:
         # YAML 1.1 reads the time 12:30 as a number in base 60.
         return node.value if ":" in node.value else yaml.SafeLoader.yaml_constructors[node.tag](self, node)
+
+
+class _QuickLoader(_Loader):
+    """Takes its events from libyaml. Nodes are still composed in Python, since deep nesting overflows C's stack."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__("")
+        parser = yaml.CSafeLoader(text)
+        vars(self).update(check_event=parser.check_event, peek_event=parser.peek_event, get_event=parser.get_event)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -39,12 +49,11 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 def load_yaml(text: str) -> Any:
     """The value of `text`, with dates left as text. Raises ValueError with the line and the cause."""
     try:
-        loader = _Loader(text)
-        root = loader.get_single_node()
-        if root is None:
-            return None
-        _refuse_alias_bomb(root)
-        return loader.construct_document(root)
+        if yaml.__with_libyaml__:
+            # The slower parser has the last word on a fault, so that messages are the same everywhere.
+            with suppress(yaml.YAMLError, UnicodeError):
+                return _load(_QuickLoader(text))
+        return _load(_Loader(text))
     except yaml.MarkedYAMLError as error:
         where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         raise ValueError(f"{where}{error.problem}") from error
@@ -58,6 +67,14 @@ def load_yaml(text: str) -> Any:
 
 def dump_yaml(value: Any) -> str:
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
+
+
+def _load(loader: _Loader) -> Any:
+    root = loader.get_single_node()
+    if root is None:
+        return None
+    _refuse_alias_bomb(root)
+    return loader.construct_document(root)
 
 
 def _refuse_alias_bomb(root: yaml.Node) -> None:

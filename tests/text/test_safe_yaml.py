@@ -29,12 +29,13 @@ def test_values_are_json_shaped():
         ("a: &a [*a]", "too deeply"),
         ("[" * 100 + "]" * 100, "too deeply"),
         ("- " * 5000, "too deeply"),
+        ("[" * 200_000, "too deeply"),
         ("a: !!python/name:len", "line 1: could not determine a constructor"),
         ("a: !!bool maybe", "does not fit"),
         ("a: 1\n b: 2", "line 2"),
         ("a: \x07", "unacceptable character"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_refusals_name_their_cause(text, cause):
     with pytest.raises(ValueError, match=cause):
