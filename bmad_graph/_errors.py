@@ -24,8 +24,18 @@ class RunError(BmadError):
     """A run cannot go on for now. It is saved and can be resumed."""
 
 
+class SourceError(RunError):
+    """A warehouse, database or remote repository failed. A run can often go on without it."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence offering the known names nearest to `name`, with a leading space, or nothing."""
     names = sorted(set(known))
     near = get_close_matches(name, names, n=3) or [each for each in names if len(name) > 1 and name in each][:3]
     return f" Did you mean {' or '.join(near)}?" if near else ""
+
+
+def missing_extra(extra: str, purpose: str) -> InputError:
+    return InputError(
+        "missing_extra", f"{purpose} needs the {extra} extra. In bmad-graph's folder, run: pip install '.[{extra}]'"
+    )

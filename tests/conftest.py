@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import settings
+from support.databricks_server import DatabricksServer
 from support.project import MINI_PACK, Project
 from support.scripted_model import ScriptedModel
 
@@ -9,7 +10,10 @@ settings.register_profile("quick", derandomize=True, max_examples=60, deadline=N
 settings.register_profile("long", max_examples=5000, deadline=None, database=None)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
-OUTSIDE_SETTINGS = ("GOOGLE_", "GEMINI_", "OPENAI_", "DATABRICKS_", "BMAD_GRAPH_", "ADK_", "LANGSMITH_", "LANGCHAIN_")
+OUTSIDE_SETTINGS = (
+    *("GOOGLE_", "GEMINI_", "OPENAI_", "DATABRICKS_", "GITHUB_", "GH_", "JIRA_", "PG"),
+    *("BMAD_GRAPH_", "ADK_", "LANGSMITH_", "LANGCHAIN_"),
+)
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +25,7 @@ def isolated_environment(monkeypatch, tmp_path_factory):
     home = tmp_path_factory.mktemp("user")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
+    monkeypatch.setenv("DATABRICKS_CONFIG_FILE", str(home / "databrickscfg"))
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
     monkeypatch.setenv("LANGGRAPH_CLI_NO_ANALYTICS", "1")
     monkeypatch.setenv("LANGGRAPH_NO_VERSION_CHECK", "true")
@@ -41,3 +46,14 @@ def gemini(isolated_environment, monkeypatch):
             monkeypatch.setenv(name, value)
         yield server
     assert not server.refusals
+
+
+@pytest.fixture
+def databricks(isolated_environment, monkeypatch):
+    """A workspace on loopback, to which the environment points the real SDK."""
+    # A later server may get this one's port, and must not inherit its client.
+    monkeypatch.setattr("bmad_graph._databricks.workspace._connections", {})
+    with DatabricksServer() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield server

@@ -13,13 +13,14 @@ from langchain_core.exceptions import ModelRefusalError
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable
+from pydantic import SecretStr
 
 from bmad_graph._errors import RunError
 from bmad_graph._models import failures
 from bmad_graph._models.call_ids import with_unique_call_ids
 from bmad_graph._models.endings import Ending, ending_of
-from bmad_graph._models.redaction import without_credentials
 from bmad_graph._models.usage import CallUsage, usage_of
+from bmad_graph._text.redaction import without_credentials
 
 MAX_WAIT_SECONDS = 60.0
 MAX_EXPLANATION_LENGTH = 400
@@ -107,7 +108,8 @@ def _pause(error: Exception, attempt: int) -> float:
 
 def _particulars(error: Exception, attempts: int, chat: BaseChatModel) -> str:
     # Credentials go first: cutting the text could leave half of one, which nothing would recognise.
-    words = without_credentials(failures.explanation(error), chat).split()
+    own = [value.get_secret_value() for value in vars(chat).values() if isinstance(value, SecretStr)]
+    words = without_credentials(failures.explanation(error), own).split()
     text = "".join(filter(str.isprintable, " ".join(words)[:MAX_EXPLANATION_LENGTH])).rstrip(".")
     status = failures.http_status(error)
     tries = f" after {attempts} attempts" if attempts > 1 else ""

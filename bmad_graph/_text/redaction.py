@@ -1,9 +1,8 @@
-"""Takes credentials out of a provider's error text, which is stored with the run."""
+"""Takes credentials out of a service's error text, which is stored with the run."""
 
 import os
 import re
-
-from pydantic import BaseModel, SecretStr
+from collections.abc import Iterable
 
 _HIDDEN = "[hidden]"
 _SHORTEST_SECRET = 6  # Hiding every "1" or "true" would leave nothing to read.
@@ -19,10 +18,10 @@ _SECRET_SHAPES = re.compile(
 )
 
 
-def without_credentials(text: str, chat: BaseModel) -> str:
-    """Hides the secrets of the environment and of `chat`, and whatever else has the shape of one."""
+def without_credentials(text: str, others: Iterable[str] = ()) -> str:
+    """Hides the secrets of the environment, the `others`, and whatever else has the shape of one."""
     secrets = {value.strip() for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
-    secrets |= {value.get_secret_value() for value in vars(chat).values() if isinstance(value, SecretStr)}
+    secrets |= set(others)
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, _HIDDEN)

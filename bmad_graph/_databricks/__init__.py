@@ -1,0 +1,1 @@
+"""A Databricks workspace: connecting to it, SQL statements and Volumes. The SDK loads on first use."""

@@ -1,0 +1,64 @@
+"""The SDK's HTTP transport, made to give a silent workspace up quickly and yet to wait out throttling."""
+
+import time
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+
+from bmad_graph._errors import SourceError
+
+PATIENCE_SECONDS = 6.0
+CONNECT_SECONDS = 5.0
+READ_SECONDS = 15.0
+REST_SECONDS = 30.0
+"""For this long after it was given up, the workspace is not tried again."""
+
+_CAUSES = {
+    requests.exceptions.SSLError: "its certificate is not trusted",
+    requests.exceptions.ProxyError: "the proxy refused the connection",
+    requests.Timeout: "it does not answer",
+}
+
+
+class Transport(HTTPAdapter):
+    """The SDK retries every failure for as long as it retries a 429. It does not retry a SourceError."""
+
+    def __init__(self) -> None:
+        super().__init__(pool_maxsize=32)
+        self._failing_since: float | None = None
+        self._last_answer = 0.0
+        self._given_up: tuple[float, str] | None = None
+
+    def raise_if_given_up(self) -> None:
+        if self._given_up and time.monotonic() < self._given_up[0] + REST_SECONDS:
+            raise SourceError("unreachable", self._given_up[1])
+
+    def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> requests.Response:
+        self.raise_if_given_up()
+        started = time.monotonic()
+        options["timeout"] = CONNECT_SECONDS, READ_SECONDS
+        try:
+            response = super().send(request, *args, **options)
+        except requests.RequestException as error:
+            causes = (cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
+            unknown = "NameResolution" in str(error)
+            self._note_failure(request, started, next(causes, "its name is unknown" if unknown else "no connection"))
+            raise
+        if response.status_code == 503:
+            response.headers["Retry-After"] = "1"
+            self._note_failure(request, started, "it answers 503, service unavailable")
+        else:
+            self._failing_since, self._last_answer = None, time.monotonic()
+        return response
+
+    def _note_failure(self, request: requests.PreparedRequest, started: float, cause: str) -> None:
+        now = time.monotonic()
+        since = self._failing_since = self._failing_since or max(started, self._last_answer)
+        if now - since >= PATIENCE_SECONDS:
+            host = urlsplit(request.url or "").netloc.rpartition("@")[2]
+            advice = "Check DATABRICKS_HOST or the profile, and your network."
+            self._given_up = now, f"The Databricks workspace {host} can't be reached: {cause}. {advice}"
+            self._failing_since = None
+            self.raise_if_given_up()

@@ -1,0 +1,180 @@
+"""A Databricks workspace on loopback, for driving the real SDK.
+
+It has the habits that the API's documentation describes: empty pages, 429, cold warehouses, results in chunks, and
+failures under HTTP 200. It was not compared with a real workspace. Other modules add services with `route`.
+"""
+
+import json
+import re
+import threading
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, unquote, urlsplit
+from uuid import uuid4
+
+TOKEN = "dummy-workspace-token-77c1"
+WAREHOUSE = "warehouse-1"
+STATEMENTS = "/api/2.0/sql/statements"
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    query: dict
+    body: bytes
+    headers: dict
+
+    @property
+    def json(self):
+        return json.loads(self.body or b"{}")
+
+
+@dataclass
+class Response:
+    """A handler may also return a dict, which is sent as JSON with status 200."""
+
+    body: bytes | dict = b""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+
+def failure(status, code, message):
+    return Response({"error_code": code, "message": message}, status, {"Retry-After": "0"} if status == 429 else {})
+
+
+def page(request, key, items, size):
+    """One page of `items`. Every listing has an empty page after its first."""
+    start, _, was_empty = request.query.get("page_token", "0").partition(":")
+    if int(start) == size and not was_empty:
+        return {"next_page_token": f"{start}:empty"}
+    end = int(start) + size
+    return {key: items[int(start) : end], **({"next_page_token": str(end)} if end < len(items) else {})}
+
+
+class SqlFailure(Exception):
+    """Raised by `DatabricksServer.sql`, to fail a statement with this message."""
+
+
+class DatabricksServer:
+    def __init__(self):
+        self.requests = []
+        self.faults = deque()
+        """Responses to send instead of the next real ones."""
+        self.sql = self._no_sql
+        """Takes a statement and its parameters, and gives column names and rows."""
+        self.pending_polls = 1
+        self.chunk_rows = 2
+        self.statements = {}
+        self._routes = []
+        self.route("POST", STATEMENTS, self._submit)
+        self.route("GET", f"{STATEMENTS}/([^/]+)", self._poll)
+        self.route("GET", rf"{STATEMENTS}/([^/]+)/result/chunks/(\d+)", self._chunk)
+        self.route("POST", f"{STATEMENTS}/([^/]+)/cancel", self._cancel)
+
+    def route(self, method, pattern, handler):
+        """`handler` gets the request and the pattern's groups. The latest route wins."""
+        self._routes.insert(0, (method, re.compile(pattern), handler))
+
+    def asked(self, pattern, method=None):
+        return [r for r in self.requests if re.search(pattern, r.path) and method in (None, r.method)]
+
+    @property
+    def env(self):
+        return {
+            "DATABRICKS_HOST": f"http://127.0.0.1:{self._server.server_port}",
+            "DATABRICKS_TOKEN": TOKEN,
+            "DATABRICKS_AUTH_TYPE": "pat",
+            "DATABRICKS_WAREHOUSE_ID": WAREHOUSE,
+        }
+
+    def __enter__(self):
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.answer = self._answer
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def _answer(self, request):
+        if request.path.startswith("/.well-known/"):
+            return failure(404, "NOT_FOUND", "Not found")
+        self.requests.append(request)
+        if request.headers.get("Authorization") != f"Bearer {TOKEN}":
+            return failure(403, "PERMISSION_DENIED", "Invalid access token.")
+        with suppress(IndexError):
+            return self.faults.popleft()
+        for method, pattern, handler in self._routes:
+            if method == request.method and (match := pattern.fullmatch(request.path)):
+                return handler(request, *match.groups())
+        return failure(404, "ENDPOINT_NOT_FOUND", f"No API found for {request.method} {request.path}")
+
+    def _no_sql(self, statement, parameters):
+        raise SqlFailure("[TABLE_OR_VIEW_NOT_FOUND] The table or view cannot be found.")
+
+    def _submit(self, request):
+        if request.json["warehouse_id"] != WAREHOUSE:
+            return failure(404, "RESOURCE_DOES_NOT_EXIST", "The warehouse was not found.")
+        key = uuid4().hex
+        self.statements[key] = {"sent": request.json, "polls": 0, "state": "PENDING"}
+        return {"statement_id": key, "status": {"state": "PENDING"}}
+
+    def _poll(self, request, key):
+        if key not in self.statements:
+            return failure(404, "NOT_FOUND", "The statement was not found.")
+        statement = self.statements[key]
+        statement["polls"] += 1
+        if statement["state"] == "PENDING" and statement["polls"] > self.pending_polls:
+            self._execute(statement)
+        reply = {"statement_id": key, "status": {"state": statement["state"], **statement.get("failure", {})}}
+        if statement["state"] == "SUCCEEDED":
+            reply |= {"manifest": statement["manifest"], "result": self._chunk(request, key, 0)}
+        return reply
+
+    def _execute(self, statement):
+        sent = statement["sent"]
+        try:
+            columns, rows = self.sql(sent["statement"], {p["name"]: p["value"] for p in sent.get("parameters", [])})
+        except SqlFailure as error:
+            statement |= {"state": "FAILED", "failure": {"error": {"error_code": "BAD_REQUEST", "message": str(error)}}}
+            return
+        kept = [[None if value is None else str(value) for value in row] for row in rows[: sent.get("row_limit")]]
+        schema = {"columns": [{"name": name, "position": at} for at, name in enumerate(columns)]}
+        manifest = {"schema": schema, "total_row_count": len(kept), "truncated": len(kept) < len(rows)}
+        statement |= {"state": "SUCCEEDED", "rows": kept, "manifest": manifest}
+
+    def _chunk(self, request, key, index):
+        rows, start = self.statements[key]["rows"], int(index) * self.chunk_rows
+        more = {"next_chunk_index": int(index) + 1} if start + self.chunk_rows < len(rows) else {}
+        return {"chunk_index": int(index), "data_array": rows[start : start + self.chunk_rows], **more} if rows else {}
+
+    def _cancel(self, request, key):
+        if self.statements[key]["state"] == "PENDING":
+            self.statements[key]["state"] = "CANCELED"
+        return {}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def _serve(self):
+        address, body = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length") or 0))
+        query = dict(parse_qsl(address.query))
+        answer = self.server.answer(Request(self.command, unquote(address.path), query, body, dict(self.headers)))
+        response = answer if isinstance(answer, Response) else Response(answer)
+        is_json = isinstance(response.body, dict)
+        data = json.dumps(response.body).encode() if is_json else response.body
+        headers = {"Content-Type": "application/json" if is_json else "application/octet-stream"}
+        with suppress(ConnectionError):
+            self.send_response(response.status)
+            for name, value in (headers | {"Content-Length": len(data)} | response.headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else data)
+
+    do_GET = do_POST = do_PUT = do_HEAD = do_DELETE = _serve
+
+    def log_message(self, *_):
+        pass
