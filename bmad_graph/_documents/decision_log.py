@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from bmad_graph._text.frontmatter import parse_page
 
+MAX_TOPIC_CHARACTERS = 120
+
 _TYPED = re.compile(r"\(([a-z][a-z -]{0,30})\)\s")
 
 
@@ -20,6 +22,16 @@ def log_entry(kind: str, text: str) -> str:
 
 def with_entries(log: str, entries: Sequence[str], topic: str, date: str) -> str:
     page = parse_page(log)
-    values = {"updated": date} if log.strip() else {"topic": " ".join(topic.split()), "updated": date}
+    values = {"updated": date} if log.strip() else {"topic": _shortened(topic), "updated": date}
     gap = "\n" if page.body.rstrip().rpartition("\n")[2].startswith("- ") else "\n\n"
     return page.render(values, page.body.rstrip() + gap + "\n".join(entries))
+
+
+def _shortened(topic: str) -> str:
+    """Cut between words, in a language that has spaces between them."""
+    line = " ".join(topic.split())
+    if len(line) <= MAX_TOPIC_CHARACTERS:
+        return line
+    start = line[:MAX_TOPIC_CHARACTERS]
+    words = start.rpartition(" ")[0]
+    return (words if len(words) > MAX_TOPIC_CHARACTERS // 2 else start[:-1]).rstrip(",;:.") + "…"

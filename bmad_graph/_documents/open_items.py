@@ -11,7 +11,8 @@ _TAG = re.compile(r"[*_]{0,3}\[ASSUMPTION(?::([^\[\]]*))?\](?!\()[*_]{0,3}:?", r
 _LIST_MARK = re.compile(r"^\s*(?:[-*+>]|\d+[.)])\s+(?:\[.\]\s+)?")
 _TABLE_RULE = re.compile(r"\s*\|[\s:|-]+")
 _LABEL = re.compile(r"[*_]{0,2}[A-Z]{1,4}-?\d[\w.]*[*_]{0,2}:[*_]{0,2}")
-_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+(?=[^a-z])")
+# A full stop inside a tag ends no sentence.
+_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+(?=[^a-z])(?![^\[\]]{0,1000}\])")
 
 
 def tagged_assumptions(body: str) -> list[str]:
@@ -60,9 +61,9 @@ def _tagged_cells(cells: list[str], header: list[str]) -> Iterator[str]:
         if not _TAG.search(cell):
             continue
         if position and position < len(header) and _untagged(cell):
-            yield _untagged(f"{cells[0]} ({header[position]}): {cell}")
+            yield f"{_untagged(cells[0])} ({_untagged(header[position])}): {_untagged(cell)}".strip()
         else:
-            yield _untagged(" · ".join(filter(_untagged, cells)))
+            yield " · ".join(filter(None, map(_untagged, cells)))
 
 
 def _tagged_sentences(line: str) -> Iterator[str]:
@@ -79,8 +80,15 @@ def _cells(row: str) -> list[str]:
 
 
 def _untagged(text: str) -> str:
-    """On one line, so that it stays one item of a list."""
-    return re.sub(r" (?=[.,;](?: |$))", "", " ".join(_TAG.sub(lambda tag: tag[1] or "", text).split()))
+    """On one line, so that it stays one item of a list. A tag's own words follow the statement, in brackets."""
+    statement = re.sub(r" (?=[.,;](?: |$))", "", " ".join(_TAG.sub("", text).split()))
+    assumed = "; ".join(" ".join(words.split()) for words in _TAG.findall(text) if words.strip())
+    if not assumed:
+        return statement
+    if not re.search(r"\w", statement):
+        return assumed
+    stop = "." if statement.endswith(".") else ""
+    return f"{statement.rstrip('.:')} (assumed: {assumed.removesuffix('.')}){stop}"
 
 
 def _child(siblings: list[Section], level: int, title: str) -> Section:

@@ -10,7 +10,16 @@ CLOSING = "# Plan\n\n## Assumptions and Open Questions\n\n"
     [
         ("- Ten beds [ASSUMPTION].", ["Size: Ten beds."]),
         ("1. **[Assumption]** Reads .env", ["Size: Reads .env"]),
-        ("Ten beds [ASSUMPTION: as last year]", ["Size: Ten beds as last year"]),
+        ("Ten beds [ASSUMPTION: as last year]", ["Size: Ten beds (assumed: as last year)"]),
+        ("Ten beds [ASSUMPTION: as last year]. Known.", ["Size: Ten beds (assumed: as last year)."]),
+        ("Ten beds. [ASSUMPTION: As last year. No growth.]", ["Size: Ten beds (assumed: As last year. No growth)."]),
+        ("**[ASSUMPTION: as last year]** Ten beds", ["Size: Ten beds (assumed: as last year)"]),
+        (
+            "Ten beds [ASSUMPTION: dry], two paths [ASSUMPTION: flat]",
+            ["Size: Ten beds, two paths (assumed: dry; flat)"],
+        ),
+        ("- [ASSUMPTION: There are ten beds.]", ["Size: There are ten beds."]),
+        ("| What | Count |\n|-|-|\n| Beds | 10 [ASSUMPTION: dry] |", ["Size: Beds (Count): 10 (assumed: dry)"]),
         ("| Beds | 10 [ASSUMPTION] |", ["Size: Beds · 10"]),
         ("Known. " * 40 + "Ten beds [ASSUMPTION]. Known.", ["Size: Ten beds."]),
         ("### Ten beds [ASSUMPTION]", ["Ten beds"]),

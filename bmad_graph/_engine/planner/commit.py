@@ -60,9 +60,10 @@ def _logged(run: Run, name: str, ending: Ending) -> str:
         *(log_entry("question", text) for text in ending["open_questions"]),
         log_entry("event", f"{run.step.title}: {ending['summary']}"),
     ]
-    if ending["next_step"] == END:
+    # The log is its document's, and a report on that document finalizes nothing.
+    if ending["next_step"] == END and run.workflow.output and run.workflow.output.kind != "report":
         entries.append(log_entry("event", f"{run.setup['document']} finalized by {run.workflow.name}"))
-    return with_entries(run.text(name) or "", entries, run.brief.problem_statement[:120], run.variables["date"])
+    return with_entries(run.text(name) or "", entries, run.brief.problem_statement, run.variables["date"])
 
 
 def adds_content(run: Run) -> bool:
