@@ -44,13 +44,16 @@ class Answer:
     """Texts and calls, ended by one of Gemini's finish reasons, or a failure if `status` is not 200.
 
     A failure asks the client to retry at once, which keeps tests quick; `retry_after=None` asks for nothing.
+    `sources` are the pages that Gemini's search says it read, as titles by address.
     """
 
-    def __init__(self, *items, finish="STOP", status=200, error="scripted failure", retry_after=0, cached_tokens=0):
+    def __init__(
+        self, *items, finish="STOP", status=200, error="scripted failure", retry_after=0, cached_tokens=0, sources=None
+    ):
         self.texts = [item for item in items if isinstance(item, str)]
         self.calls = [item for item in items if not isinstance(item, str)]
         self.finish, self.status, self.error = finish, status, error
-        self.retry_after, self.cached_tokens = retry_after, cached_tokens
+        self.retry_after, self.cached_tokens, self.sources = retry_after, cached_tokens, sources or {}
         self.output_tokens = len(repr(items)) // CHARACTERS_PER_TOKEN
 
 
@@ -67,6 +70,10 @@ class Request:
     @property
     def tools(self):
         return {declaration["name"] for declaration in self.declarations}
+
+    @property
+    def searches_web(self):
+        return any("googleSearch" in tool for tool in self.body.get("tools", []))
 
     @property
     def text(self):
@@ -144,7 +151,12 @@ class Gemini:
                 sent = base64.urlsafe_b64decode(first.get("thoughtSignature", ""))
                 require(sent == self.signature(first["functionCall"]["name"]), "a call lost its thought signature")
             items += map(self._read_part, turn["parts"])
-        return [function for tool in body.get("tools", []) for function in tool["functionDeclarations"]], items
+        tools = body.get("tools", [])
+        functions = [function for tool in tools for function in tool.get("functionDeclarations", [])]
+        require(
+            not functions or all("googleSearch" not in tool for tool in tools), "search does not mix with functions"
+        )
+        return functions, items
 
     @staticmethod
     def _read_part(part):
@@ -163,6 +175,10 @@ class Gemini:
             calls[0]["thoughtSignature"] = base64.b64encode(self.signature(answer.calls[0].name)).decode()
         content = {"role": "model", "parts": [{"text": text} for text in answer.texts] + calls}
         outcome = {"candidates": [{"content": content, "finishReason": answer.finish}]}
+        if answer.sources:
+            assert request.searches_web, "only a request that asks for search gets sources"
+            chunks = [{"web": {"uri": url, "title": title}} for url, title in answer.sources.items()]
+            outcome["candidates"][0]["groundingMetadata"] = {"groundingChunks": chunks}
         if answer.finish == "PROMPT_BLOCKED":
             outcome = {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}
         usage = {

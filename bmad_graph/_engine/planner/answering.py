@@ -1,6 +1,7 @@
 """The node that answers a reply's tool calls, in order. It pauses at those that discovery or a task must answer."""
 
 import json
+from itertools import takewhile
 
 from langchain_core.messages import ToolCall, ToolMessage
 
@@ -8,7 +9,7 @@ from bmad_graph._engine.abilities import declared_tools
 from bmad_graph._engine.discovery.evidence import describe_evidence
 from bmad_graph._engine.planner.tools import PlannerTools
 from bmad_graph._engine.run import Run
-from bmad_graph._engine.state import Task, Turn, Update
+from bmad_graph._engine.state import Outcome, Turn, Update
 from bmad_graph._engine.tool_calls import run_tool, tool_result, unanswered_calls
 from bmad_graph._store.run_store import content_hash
 
@@ -27,18 +28,26 @@ def answer_calls(run: Run) -> Update:
         elif outcome := turn["outcomes"].get(call["id"] or ""):
             result = tool_result(call, run.store.get(outcome["text"]), failed=outcome["failed"])
         elif (result := run_tool(declared_tools(run, "planner"), tools, call)) is None:
-            turn["tasks"] = _tasks(run, tools, calls[position:])
+            _hand_out(run, turn, tools, calls[position:])
             break
         _record(run, turn, call, result)
     return {"turn": turn, "discovery_query": tools.discovery_query, "discovery_results": None}
 
 
-def _tasks(run: Run, tools: PlannerTools, calls: list[ToolCall]) -> list[Task]:
+def _hand_out(run: Run, turn: Turn, tools: PlannerTools, calls: list[ToolCall]) -> None:
     """The task that the first call asked for, and those of the calls right after it that can run beside it."""
-    for call in calls[1:] if calls[0]["name"] in _SIDE_BY_SIDE else []:
-        if call["name"] not in _SIDE_BY_SIDE or run_tool(declared_tools(run, "planner"), tools, call):
-            break
-    return [{**task, "id": call["id"] or ""} for task, call in zip(tools.tasks, calls, strict=False)]
+    accepted = [calls[0]["id"] or ""]
+    for call in takewhile(_is_side_by_side, calls[1:]) if _is_side_by_side(calls[0]) else ():
+        if refusal := run_tool(declared_tools(run, "planner"), tools, call):
+            outcome = Outcome(text=run.store.put(refusal.text), failed=True, sources=[])
+            turn["outcomes"] = {**turn["outcomes"], call["id"] or "": outcome}
+        else:
+            accepted.append(call["id"] or "")
+    turn["tasks"] = [{**task, "id": call_id} for task, call_id in zip(tools.tasks, accepted, strict=False)]
+
+
+def _is_side_by_side(call: ToolCall) -> bool:
+    return call["name"] in _SIDE_BY_SIDE
 
 
 def _record(run: Run, turn: Turn, call: ToolCall, result: ToolMessage) -> None:

@@ -28,13 +28,21 @@ def document_name(run: Run, filename: str) -> str:
     """The name inside the output folder. Packs spell a document with its folder, or by a working name."""
     spelled = fill(filename.strip().replace("\\", "/"), run.variables).removeprefix("{project-root}/")
     name = PurePosixPath(spelled).as_posix()
-    # A run has one folder, so what a pack puts in another output folder goes there too.
-    folders = [run.variables[variable] for variable in ("doc_workspace", *OUTPUT_FOLDERS[:3])]
-    name = next((name.removeprefix(f"{folder}/") for folder in folders if name.startswith(f"{folder}/")), name)
+    name = next((name.removeprefix(f"{folder}/") for folder in _spellings(run) if name.startswith(f"{folder}/")), name)
     main, output = run.setup["document"], run.workflow.output
     if main and (name.casefold() == main.casefold() or (output and name == output.working_name)):
         return main
     return name
+
+
+def _spellings(run: Run) -> list[str]:
+    """A run has one folder, so what a pack puts in another output folder goes there too."""
+    folders = [run.variables[variable] for variable in ("doc_workspace", *OUTPUT_FOLDERS[:3])]
+    if (output := run.workflow.output) and output.folder not in OUTPUT_FOLDERS:
+        # A folder of the project's own choice stands in the texts spelt out, even when --output-dir replaces it.
+        chosen = PurePosixPath(run.workflow.variables[output.folder])
+        folders += [(chosen / run.state["folder"]).as_posix(), chosen.as_posix()]
+    return folders
 
 
 def write_draft(run: Run, name: str, content: str, mode: WriteMode, passage: str) -> str:

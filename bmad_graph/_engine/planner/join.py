@@ -3,10 +3,11 @@
 from typing import cast
 
 from bmad_graph._checks.finding import warning
+from bmad_graph._documents.hand_edits import Merged, merge_hand_edit
 from bmad_graph._engine.planner.drafting import write_result
 from bmad_graph._engine.prompting import remark
 from bmad_graph._engine.run import Run
-from bmad_graph._engine.state import Document, Hash, Outcome, PlannerState, Task, Update
+from bmad_graph._engine.state import Document, Outcome, PlannerState, Task, Update
 from bmad_graph._errors import InputError
 
 MAX_REPORT_CHARACTERS = 6_000
@@ -20,12 +21,11 @@ def join(run: Run) -> Update:
     for task in done:
         outcome = outcomes[task["id"]]
         if "document" in outcome:
-            _adopt(run, run.setup["document"] or "", outcome["document"])
+            outcome = _adopted(run, run.setup["document"] or "", outcome)
         if task["id"] in reviewers and outcome["failed"]:
             message = f"In {turn['step']} the review {task['label']} gave no usable reply, and was left out."
             state["findings"] = [*state["findings"], warning("review_failed", message)]
-        known = {source["url"] for source in state["web_sources"]}
-        state["web_sources"] = [*state["web_sources"], *(s for s in outcome["sources"] if s["url"] not in known)]
+        state["web_sources"] = list({s["url"]: s for s in (*state["web_sources"], *outcome["sources"])}.values())
         turn["outcomes"] = {**turn["outcomes"], task["id"]: _saved(run, task, outcome)}
     turn["tasks"] = [task for task in turn["tasks"] if task not in done]
     return {
@@ -51,9 +51,18 @@ def _saved(run: Run, task: Task, outcome: Outcome) -> Outcome:
     return {**outcome, "text": run.store.put(f"{text[:MAX_REPORT_CHARACTERS]}\n\n{remark(key, name=task['save_as'])}")}
 
 
-def _adopt(run: Run, name: str, key: Hash) -> None:
-    """What a script wrote to the run's document is the step's draft, and no hand edit."""
-    document = run.state["documents"][name]
-    run.turn["drafts"] = {**run.turn["drafts"], name: key}
+def _adopted(run: Run, name: str, outcome: Outcome) -> Outcome:
+    """What a script wrote to the run's document joins the step's draft, and is no hand edit."""
+    document, key = run.state["documents"][name], outcome["document"]
+    base, ours, theirs = run.store.get(document["published"] or document["text"]), run.draft(name), run.store.get(key)
+    if name.endswith(".md"):
+        merged = merge_hand_edit(base, ours or "", theirs)
+    else:
+        merged = Merged(theirs, [name] if name in run.turn["drafts"] and ours not in (base, theirs) else [])
+    run.turn["drafts"] = {**run.turn["drafts"], name: run.store.put(merged.text)}
     adopted = Document(text=document["text"], published=key, seen=[*document["seen"], key], replaces=None)
     run.state["documents"] = {**run.state["documents"], name: adopted}
+    if not merged.conflicts:
+        return outcome
+    note = remark("script_replaced", parts=", ".join(merged.conflicts))
+    return {**outcome, "text": run.store.put(f"{run.store.get(outcome['text'])}\n\n{note}")}

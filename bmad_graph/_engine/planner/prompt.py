@@ -2,6 +2,7 @@
 
 import re
 from pathlib import PurePosixPath
+from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
@@ -47,7 +48,6 @@ def _context(run: Run) -> str:
     fitted, brief = fit(run), run.brief.model_dump(exclude_defaults=True, exclude={"goal", "problem_statement"})
     page, surroundings = parse_page(run.text(run.setup["document"] or "") or ""), run.surroundings
     frontmatter = {key: value for key, value in page.values.items() if key not in (*OWNED_KEYS, *_DATES) and value}
-    described = {table["full_name"] for table in surroundings["tables"]}
     names = {**run.setup["updatable"], **run.state["documents"]}
     beside = {name: run.text(name) or "" for name in names if name not in (run.setup["document"], run.log_name)}
     shown = _companions(beside, {PurePosixPath(path).name for path in fitted.inputs})
@@ -55,7 +55,6 @@ def _context(run: Run) -> str:
         "context",
         problem_statement=run.brief.problem_statement,
         brief_details=dump_yaml(brief) if brief else "",
-        brief_tables=[describe_table(table) for table in surroundings["tables"]],
         brief_files=surroundings["files"],
         unknown_names=surroundings["unknown"],
         inputs=fitted.inputs,
@@ -65,15 +64,23 @@ def _context(run: Run) -> str:
         has_examples=any(map(is_example, parse_sections(page.body).walk())),
         companions=shown,
         files_beside=[name for name in beside if name not in shown],
-        evidence=[
-            (each["question"], describe_evidence(each, described))
-            for each in run.evidence()[: run.turn["rounds_before"]]
-        ],
         log=parse_page(run.text(run.log_name) or "").body if run.log_name else "",
         frontmatter=dump_yaml(frontmatter) if frontmatter else "",
         decisions=[each for each in run.state["decisions"] if each["notes"] or not run.log_name],
-        open_items=[item for item in (*run.state["assumptions"], *run.state["open_questions"]) if not item["settled"]],
+        **known_so_far(run, run.turn["rounds_before"]),
     )
+
+
+def known_so_far(run: Run, rounds: int | None = None) -> dict[str, Any]:
+    """What the run has looked up and left open. Subagents judge the document by it too."""
+    tables = run.surroundings["tables"]
+    described = {table["full_name"] for table in tables}
+    items = (*run.state["assumptions"], *run.state["open_questions"])
+    return {
+        "brief_tables": [describe_table(table) for table in tables],
+        "evidence": [(each["question"], describe_evidence(each, described)) for each in run.evidence()[:rounds]],
+        "open_items": [item for item in items if not item["settled"]],
+    }
 
 
 def _companions(beside: dict[str, str], inputs: set[str]) -> dict[str, str]:

@@ -96,7 +96,7 @@ def _require_readable(run: Run, path: Path, asked: str) -> None:
     # Output folders are often git-ignored.
     outputs = [
         run.folder.directory,
-        *(run.host.usual_folder(run.workflow, name).directory for name in OUTPUT_FOLDERS[:3]),
+        *(run.host.usual_folder(run.workflow, name).directory for name in (None, *OUTPUT_FOLDERS[:3])),
     ]
     root = run.host.settings.output_dir or project
     if any(resolved.is_relative_to(folder.resolve()) for folder in outputs if folder != project):

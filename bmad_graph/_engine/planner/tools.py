@@ -90,6 +90,8 @@ class PlannerTools(ReadingTools):
         name = document_name(self._run, save_as) if save_as.strip() else ""
         if name:
             allow_result_file(self._run, name)
+            if any(each["save_as"].casefold() == name.casefold() for each in self.tasks):
+                raise InputError("bad_write", f"Another subagent's result goes to {name}. Choose another name.")
         self._hand_out("subagent", name or task, task, name)
 
     def web_research(self, question: str) -> None:

@@ -31,6 +31,7 @@ no_tasks_left: This run has used up its subagents, searches and scripts. Do the 
 saved_whole: "[This is saved as {name}.]"
 saved_in_part: "[This is its start. The whole is saved as {name}.]"
 script_not_needed: The engine has done what this script does. Log entries go in finish_step's `decisions`.
+script_replaced: "[The script replaced what this step wrote in {parts}. Read that, and write back what should stay.]"
 scripts_not_allowed: The user has not allowed pack scripts. Do this one's work yourself.
 web_found_nothing: The search gave no answer with sources. Ask in other words, or say that this is unverified.
 web_refused: "Web search is unavailable, so go on without it and mark what is unverified. {cause}"

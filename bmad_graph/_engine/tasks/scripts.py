@@ -11,11 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from bmad_graph._discovery.access import refusal
-from bmad_graph._documents.folder import is_protected
 from bmad_graph._engine.prompting import remark
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Outcome
+from bmad_graph._engine.tasks.script_arguments import on_this_machine, require_harmless
 from bmad_graph._errors import InputError, RunError
 from bmad_graph._pack.layout import find_pack, find_skill_folders
 from bmad_graph._text.variables import fill
@@ -41,7 +40,7 @@ def script_command(run: Run, script: str, arguments: list[str]) -> list[str]:
         raise InputError("no_script", f"{script} is not a Python script of the pack.")
     resolved = [_resolved(run, argument) for argument in arguments]
     for argument in resolved:
-        _require_harmless(run, argument.partition("=")[2] if argument.startswith("--") else argument, roots)
+        require_harmless(project, argument, roots)
     return [path.relative_to(project).as_posix(), *resolved]
 
 
@@ -50,7 +49,8 @@ def run_script(run: Run, request: str) -> Outcome:
         return Outcome(text=run.store.put(remark("scripts_not_allowed")), failed=True, sources=[])
     script, *arguments = json.loads(request)
     # Checked again, because a stored run may have come with the project.
-    command = _on_this_machine(run, script_command(run, script, arguments))
+    script, *arguments = script_command(run, script, arguments)
+    command = [script, *(on_this_machine(run.host, argument) for argument in arguments)]
     name = run.setup["document"]
     before = run.folder.read(name) if name else None
     if name and before is not None and run.state["documents"][name]["replaces"] == name:
@@ -105,25 +105,3 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 def _resolved(run: Run, text: str) -> str:
     root = {"project-root": ".", "skill-root": Path(run.workflow.path).parent.as_posix()}
     return fill(text, run.variables | root).replace("\0", "")
-
-
-def _on_this_machine(run: Run, command: list[str]) -> list[str]:
-    """Prompts call an output folder outside the project by a made-up name."""
-    alias, real = f"{run.host.portable(run.folder.directory)}/", f"{run.folder.directory}/"
-    return [f"{part}/".replace(alias, real, 1)[:-1] if f"{part}/".startswith(alias) else part for part in command]
-
-
-def _require_harmless(run: Run, argument: str, pack_roots: list[Path]) -> None:
-    """A script does as its arguments say, so they may lead nowhere that the planner itself may not go."""
-    project = run.host.project
-    values = [argument, argument[2:]] if argument.startswith("-") else [argument]
-    for value in values:
-        path = Path(os.path.realpath(project / value))
-        reason = (
-            "it is outside the project" if value.startswith("~") else refusal(project, path, honour_gitignore=False)
-        )
-        in_pack = any(path.is_relative_to(root) for root in pack_roots)
-        if not reason and not in_pack and is_protected(path.relative_to(project).as_posix()):
-            reason = "it is among git, CI or settings files"
-        if reason:
-            raise InputError("refused", f"{argument} can't be given to a script: {reason}.")

@@ -1,10 +1,14 @@
 """A subagent: a fresh conversation that may read, but not write. Its last reply is its result."""
 
+from fnmatch import fnmatch
+from pathlib import PurePosixPath
+
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from typing_extensions import TypedDict
 
 from bmad_graph._engine.abilities import declared_tools
 from bmad_graph._engine.planner.fitting import fit
+from bmad_graph._engine.planner.prompt import known_so_far
 from bmad_graph._engine.planner.reading_tools import ReadingTools
 from bmad_graph._engine.prompting import remark, render
 from bmad_graph._engine.run import Run
@@ -80,19 +84,31 @@ def answer_subagent(run: Run, work: Work) -> Work:
 def _opening(run: Run, task: Task) -> list[BaseMessage]:
     fitted, name = fit(run), run.setup["document"]
     document = fitted.document if fitted.hidden or not name else parse_page(run.draft(name) or "").body
+    subject = _subject(run)
     system = render("subagent", variables=run.variables, facts=run.facts, saved=bool(task["save_as"]))
     material = render(
         "assignment",
         brief=run.brief,
-        inputs=[each["path"] for each in run.setup["inputs"]],
+        subject=(subject, fitted.inputs[subject]) if subject else None,
+        inputs=[path for path in fitted.inputs if path != subject],
         files=[
             each for each in {**run.state["documents"], **run.turn["drafts"], **run.setup["updatable"]} if each != name
         ],
         document_name=name,
         document=document,
         task=run.store.get(task["request"]),
+        **known_so_far(run),
     )
     return [SystemMessage(system), HumanMessage(material)]
+
+
+def _subject(run: Run) -> str | None:
+    """The input that the run reports on. Under an unusual name it was named in the brief, and those come first."""
+    output, paths = run.workflow.output, [each["path"] for each in run.setup["inputs"]]
+    if not output or output.kind != "report" or not paths:
+        return None
+    names = {path: PurePosixPath(path.lower()).with_suffix(".md").name for path in paths}
+    return next((path for path in paths if fnmatch(names[path], (output.subject or "").lower())), paths[0])
 
 
 def _extended(run: Run, work: Work, message: BaseMessage) -> Work:
