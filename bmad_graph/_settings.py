@@ -4,18 +4,23 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from platformdirs import user_config_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bmad_graph._errors import InputError, did_you_mean
+from bmad_graph._locations import DATABRICKS, Location, is_address, without_password
 from bmad_graph._text.files import read_text
 
 SETTINGS_FILE = "bmad-graph.toml"
-PATH_SETTINGS = ("input", "output_dir", "catalog", "repo", "events")
+PATH_SETTINGS = ("input", "output_dir", "catalog", "repo", "events", "state_volume")
 
-_LIST_SEPARATORS = {"model": ",", "catalog": os.pathsep, "repo": os.pathsep, "facts": "\n"}
+_LIST_SEPARATORS = {"model": ",", "catalog": ";", "repo": ";", "facts": "\n", "allow_code": ","}
+_SOURCES = ("catalog", "repo")
+_PERMISSIONS = ("allow_pack_scripts", "allow_code")
+
+CodeKind = Literal["warehouse-sql", "warehouse-python", "local-python"]
 
 
 class Settings(BaseModel):
@@ -26,8 +31,11 @@ class Settings(BaseModel):
     model: tuple[str, ...] = ()
     input: Path | None = None
     output_dir: Path | None = None
-    catalog: tuple[Path, ...] = ()
-    repo: tuple[Path, ...] = ()
+    catalog: tuple[Location, ...] = ()
+    repo: tuple[Location, ...] = ()
+    catalog_max_age: float = Field(24, ge=0, le=1_000_000)
+    allow_code: tuple[CodeKind, ...] = ()
+    state_volume: Path | None = None
     events: Path | None = None
     facts: tuple[str, ...] = ()
     model_timeout: float = Field(300, gt=0, le=86_400)
@@ -46,18 +54,18 @@ def load_settings(project: Path, flags: Mapping[str, Any] | None = None) -> Sett
     given = {name: value for name, value in (flags or {}).items() if value not in (None, [], ())}
     chosen = _from_environment() | _checked(given, Path.cwd(), "the arguments")
     from_project = {k: v for k, v in _from_file(project / SETTINGS_FILE, project).items() if k not in chosen}
-    if from_project.get("allow_pack_scripts"):
+    for name in filter(from_project.get, _PERMISSIONS):
         raise InputError(
             "bad_settings",
-            f"A project can't allow its own scripts. Remove allow_pack_scripts from {SETTINGS_FILE}, "
-            "and pass --allow-pack-scripts if you trust the pack.",
+            f"A project can't allow code to run. Remove {name} from {SETTINGS_FILE}, "
+            f"and pass --{name.replace('_', '-')} if you trust the project.",
         )
     for name, path in paths_in(from_project):
         # A cloned project is untrusted: it may not point a run at the rest of the machine.
-        if not Path(os.path.realpath(path)).is_relative_to(project.resolve()):
+        if not needs_no_leave(project, path):
             raise InputError(
                 "outside_project",
-                f"{SETTINGS_FILE} sets {name} to {path}, outside the project. "
+                f"{SETTINGS_FILE} sets {name} to {without_password(path)}, outside the project. "
                 f"To allow that, pass --{name.replace('_', '-')} or set BMAD_GRAPH_{name.upper()}.",
             )
         if name == "events" and not os.path.realpath(path).endswith(".jsonl"):
@@ -67,8 +75,15 @@ def load_settings(project: Path, flags: Mapping[str, Any] | None = None) -> Sett
     return Settings(**from_user | from_project | chosen)
 
 
-def paths_in(values: Mapping[str, Any]) -> list[tuple[str, Path]]:
-    """Every path among the settings in `values`, with its setting's name."""
+def needs_no_leave(project: Path, location: Location) -> bool:
+    """Whether it is in the project, or in the workspace that the user's own environment names."""
+    if isinstance(location, str):
+        return bool(DATABRICKS.fullmatch(location))
+    return Path(os.path.realpath(location)).is_relative_to(project.resolve())
+
+
+def paths_in(values: Mapping[str, Any]) -> list[tuple[str, Location]]:
+    """Every path and address among the settings in `values`, with its setting's name."""
     listed = ((name, values[name]) for name in PATH_SETTINGS if values.get(name))
     return [(name, path) for name, value in listed for path in (value if isinstance(value, tuple) else [value])]
 
@@ -101,7 +116,7 @@ def _from_file(path: Path, project: Path) -> dict[str, Any]:
 def _with_forward_slashes(value: Any) -> Any:
     if isinstance(value, list):
         return [_with_forward_slashes(item) for item in value]
-    return value.replace("\\", "/") if isinstance(value, str) else value
+    return value.replace("\\", "/") if isinstance(value, str) and not is_address(value) else value
 
 
 def _checked(values: Mapping[str, Any], base: Path, source: str) -> dict[str, Any]:
@@ -125,8 +140,12 @@ def _checked(values: Mapping[str, Any], base: Path, source: str) -> dict[str, An
             raise InputError("bad_settings", f"Correct {name} in {source}: write its path with forward slashes.")
     for name in set(PATH_SETTINGS) & set(checked):
         value = checked[name]
-        checked[name] = tuple(_absolute(base, p) for p in value) if isinstance(value, tuple) else _absolute(base, value)
+        checked[name] = tuple(located(base, each) for each in value) if name in _SOURCES else _absolute(base, value)
     return checked
+
+
+def located(base: Path, source: Location) -> Location:
+    return source if isinstance(source, str) and is_address(source) else _absolute(base, Path(source))
 
 
 def _absolute(base: Path, path: Path) -> Path:

@@ -1,4 +1,3 @@
-import os
 
 import pytest
 
@@ -37,7 +36,7 @@ def test_each_source_beats_the_ones_before_it(project, tmp_path, monkeypatch):
 def test_lists_and_zero(project, tmp_path, monkeypatch):
     configure(project, 'catalog = "a.jsonl"\nmax_discovery_rounds = 5')
     monkeypatch.setenv("BMAD_GRAPH_MODEL", "openai:x, outline,")
-    monkeypatch.setenv("BMAD_GRAPH_REPO", f"a{os.pathsep}b")
+    monkeypatch.setenv("BMAD_GRAPH_REPO", "a;b")
     assert load_settings(project, {"catalog": [], "max_discovery_rounds": 0}) == Settings(
         model=("openai:x", "outline"),
         catalog=(project / "a.jsonl",),

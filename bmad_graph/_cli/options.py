@@ -22,9 +22,25 @@ OutputDir = Annotated[
     Path | None, Option("--output-dir", metavar="DIR", help="Where documents go. Default: the pack's config.")
 ]
 Catalogs = Annotated[
-    list[Path] | None, Option("--catalog", metavar="SOURCE", help="A .jsonl catalog snapshot to search. Repeatable.")
+    list[str] | None,
+    Option(
+        "--catalog",
+        metavar="SOURCE",
+        help="databricks[:CATALOG], a .jsonl snapshot, a DuckDB file, a folder of CSV or Parquet files, "
+        "a dbt manifest.json or a Postgres URL. Repeatable.",
+    ),
 ]
-Repos = Annotated[list[Path] | None, Option("--repo", metavar="DIR", help="A repository to search. Repeatable.")]
+Repos = Annotated[
+    list[str] | None,
+    Option("--repo", metavar="DIR", help="A clone, a /Workspace or /Volumes folder, or table:NAME. Repeatable."),
+]
+AllowCode = Annotated[
+    list[str] | None,
+    Option("--allow-code", metavar="KIND", help="warehouse-sql, warehouse-python or local-python. Repeatable."),
+]
+StateVolume = Annotated[
+    Path | None, Option("--state-volume", metavar="DIR", help="A /Volumes folder that keeps a copy of the run's state.")
+]
 Strict = Annotated[bool, Option("--strict", help="Exit 4 unless the run ends `complete`.")]
 Events = Annotated[Path | None, Option("--events", metavar="FILE", help="Append the run's events as JSON lines.")]
 AllowScripts = Annotated[

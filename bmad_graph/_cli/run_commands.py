@@ -39,6 +39,8 @@ def run(
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing document, keeping a copy.")] = False,
     allow_scripts: options.AllowScripts = False,
+    allow_code: options.AllowCode = None,
+    state_volume: options.StateVolume = None,
     headless: options.Headless = False,
     strict: options.Strict = False,
     events: options.Events = None,
@@ -58,7 +60,7 @@ def run(
         "output_dir": output_dir,
         "events": events,
     }
-    flags["allow_pack_scripts"] = allow_scripts or None
+    flags |= {"allow_pack_scripts": allow_scripts or None, "allow_code": allow_code, "state_volume": state_volume}
     request = RunRequest(
         options.project_folder(project), name, session_id, flags, prompt=prompt, model=model, overwrite=overwrite
     )
@@ -72,6 +74,8 @@ def resume(
     repo: options.Repos = None,
     output_dir: options.OutputDir = None,
     allow_scripts: options.AllowScripts = False,
+    allow_code: options.AllowCode = None,
+    state_volume: options.StateVolume = None,
     headless: options.Headless = False,
     strict: options.Strict = False,
     events: options.Events = None,
@@ -83,7 +87,7 @@ def resume(
     from bmad_graph._runs.request import RunRequest
 
     flags: dict[str, object] = {"catalog": catalog, "repo": repo, "output_dir": output_dir, "events": events}
-    flags["allow_pack_scripts"] = allow_scripts or None
+    flags |= {"allow_pack_scripts": allow_scripts or None, "allow_code": allow_code, "state_volume": state_volume}
     request = RunRequest(options.project_folder(project), None, session_id, flags, model=model, strict=strict)
     return _watch(resume_run, request, project, as_json=as_json)
 

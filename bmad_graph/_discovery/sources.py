@@ -1,143 +1,85 @@
 """Everything that discovery can look at, behind one object."""
 
-import os
-import threading
 from collections.abc import Sequence
-from functools import cached_property
+from datetime import timedelta
 from pathlib import Path
 
-from bmad_graph._discovery.cache import open_index
-from bmad_graph._discovery.files import MAX_LISTED_FILES, Files, FileText
-from bmad_graph._discovery.index import TableIndex
-from bmad_graph._discovery.query import parse
-from bmad_graph._discovery.snapshot import Snapshot
-from bmad_graph._discovery.tables import Table, TableHit
-from bmad_graph._errors import InputError, did_you_mean
+from bmad_graph._discovery.catalogs.known import Catalogs
+from bmad_graph._discovery.catalogs.opening import open_catalog
+from bmad_graph._discovery.repositories.files import Files
+from bmad_graph._discovery.repositories.opening import check_repository
+from bmad_graph._locations import Location
+from bmad_graph._settings import Settings
+from bmad_graph._store.run_store import STATE_FOLDER
 
-__all__ = ["FileText", "Sources", "check_sources"]
-
+CACHE = Path(STATE_FOLDER, "cache")
 MAX_DESCRIBED = 12
-MAX_RESULTS = 1000
 
 
-def check_sources(catalogs: Sequence[Path], repos: Sequence[Path]) -> None:
-    """Raise InputError for the first source that cannot be used. Nothing is written."""
+def check_sources(catalogs: Sequence[Location], repos: Sequence[Location]) -> None:
+    """Raise InputError for the first source that cannot be used. Nothing is written, and no request is made."""
     for repo in repos:
-        _check_repository(repo)
+        check_repository(repo)
     for catalog in catalogs:
-        _open_catalog(catalog).check()
+        open_catalog(catalog, Path()).check()
 
 
 class Sources:
     """Catalogs and repositories, each opened on first use. Safe to share between threads.
 
-    Relative paths start at `project`.
+    Relative paths start at `project`. Files fetched from a server are kept in `fetched`, by default in the cache.
     """
 
-    def __init__(self, project: Path, catalogs: Sequence[Path], repos: Sequence[Path], cache_dir: Path) -> None:
-        self._catalogs = [project / catalog for catalog in catalogs]
-        self._repos = [project / repo for repo in repos]
-        self._cache_dir = project / cache_dir
-        self._lock = threading.Lock()
+    def __init__(
+        self,
+        project: Path,
+        catalogs: Sequence[Location],
+        repos: Sequence[Location],
+        cache_dir: Path,
+        *,
+        max_age: timedelta = timedelta(hours=24),
+        fetched: Path | None = None,
+    ) -> None:
+        def placed(locations: Sequence[Location]) -> list[Location]:
+            return [project / each if isinstance(each, Path) else each for each in locations]
+
+        self._has_catalogs, self._has_repos = bool(catalogs), bool(repos)
+        self.catalogs = Catalogs(placed(catalogs), project / cache_dir, max_age)
+        self.files = Files(placed(repos), project / cache_dir, fetched or project / cache_dir / "fetched")
+
+    @property
+    def troubles(self) -> list[str]:
+        """The sources that have failed so far, each with its cause."""
+        return [*self.catalogs.troubles.values(), *self.files.troubles.values()]
 
     def describe(self) -> str:
         """What there is to search, in a few lines for a prompt."""
-        if not self._catalogs and not self._repos:
+        if not self._has_catalogs and not self._has_repos:
             return "No catalog and no repository is configured, so there is nothing to search."
-        with self._lock:
-            return f"{_describe_catalog(self._index)}\n{_describe_repositories(self._files)}"
+        return f"{self._describe_catalogs()}\n{self._describe_repositories()}"
 
-    def search_tables(self, keyword: str, limit: int = 10) -> list[TableHit]:
-        """The best tables for words, a name, a `%` pattern, or several of those joined by `|`."""
-        with self._lock:
-            return self._index.search(parse(keyword), _bounded(limit)) if self._index else []
+    def _describe_catalogs(self) -> str:
+        if not self._has_catalogs:
+            return "Catalog: none is configured, so there are no tables to search."
+        schemas = self.catalogs.schemas()
+        tables = _counted(sum(size for _, size in schemas), "table")
+        names = _first_few([f"{name} ({size:,})" for name, size in schemas]) or "none"
+        synced = [(catalog.label, catalog.synced()) for catalog in self.catalogs.remote]
+        unknown = [name for label, last in synced for name in (last.denied if last else [label])]
+        gaps = f" These could not be read, so what they hold is unknown: {_first_few(unknown)}." if unknown else ""
+        return f"Catalog: {tables} in {_counted(len(schemas), 'schema')}: {names}.{gaps}"
 
-    def table(self, full_name: str) -> Table | None:
-        """The table called `catalog.schema.table`, or `schema.table` if only one catalog has it, in any case."""
-        name = full_name.strip().replace("`", "").encode(errors="replace").decode()
-        with self._lock:
-            return self._index.find(name) if self._index else None
-
-    def search_files(self, keyword: str, limit: int = 20) -> list[str]:
-        """The best file names for words, a path, a `%` or `*` pattern, or several of those joined by `|`."""
-        with self._lock:
-            return self._files.search(keyword, _bounded(limit))
-
-    def find_file(self, path: str) -> str | None:
-        """The name that searches give this file, if it exists and may be read."""
-        with self._lock:
-            return self._files.find(path)
-
-    def read_file(self, path: str, start_line: int = 1) -> FileText:
-        """About 12 kB of whole lines. Raises InputError, with near names, for a file that is absent or refused."""
-        with self._lock:
-            return self._files.read(path, start_line)
-
-    @cached_property
-    def _index(self) -> TableIndex | None:
-        return open_index([_open_catalog(path) for path in self._catalogs], self._cache_dir) if self._catalogs else None
-
-    @cached_property
-    def _files(self) -> Files:
-        for repo in self._repos:
-            _check_repository(repo)
-        return Files(self._repos)
+    def _describe_repositories(self) -> str:
+        if not self._has_repos:
+            return "Repositories: none is configured, so there are no files to search."
+        sizes = self.files.describe()
+        naming = " A file's path starts with its repository's name." if len(sizes) > 1 else ""
+        return f"Repositories: {_first_few(sizes)}.{naming}"
 
 
-def _open_catalog(path: Path) -> Snapshot:
-    if path.suffix.lower() not in {".jsonl", ".ndjson"}:
-        # A database URL ends up here too, and its password must not be printed.
-        shown = str(path).rpartition("@")[2].partition("?")[0]
-        raise InputError(
-            "unsupported_catalog",
-            f"{shown} is not a kind of catalog that can be read. Name a .jsonl snapshot with one table a line.",
-        )
-    if not os.path.lexists(path):
-        raise InputError("catalog_not_found", f"There is no catalog snapshot at {path}.{_advice(path, 'catalog')}")
-    return Snapshot(path)
-
-
-def _check_repository(path: Path) -> None:
-    if not os.path.lexists(path):
-        raise InputError("repository_not_found", f"There is no repository at {path}.{_advice(path, 'repo')}")
-    try:
-        os.scandir(path).close()
-    except OSError as error:
-        raise InputError(
-            "unreadable_repository", f"Cannot list {path}: {error.strerror}. Name a folder that you may read."
-        ) from error
-
-
-def _advice(missing: Path, flag: str) -> str:
-    try:
-        neighbours = [path.name for path in missing.parent.iterdir()]
-    except OSError:
-        neighbours = []
-    return f"{did_you_mean(missing.name, neighbours)} Correct the path given to --{flag} or in the settings."
-
-
-def _bounded(limit: int) -> int:
-    return min(max(limit, 0), MAX_RESULTS)
-
-
-def _describe_catalog(index: TableIndex | None) -> str:
-    if index is None:
-        return "Catalog: none is configured, so there are no tables to search."
-    schemas = index.schemas()
-    tables = _counted(sum(size for _, size in schemas), "table")
-    names = _first_few([f"{name} ({size:,})" for name, size in schemas])
-    return f"Catalog: {tables} in {_counted(len(schemas), 'schema')}: {names}."
-
-
-def _describe_repositories(files: Files) -> str:
-    if not files.listings:
-        return "Repositories: none is configured, so there are no files to search."
-    sizes = [
-        f"{label} ({'only the first ' if len(names) == MAX_LISTED_FILES else ''}{_counted(len(names), 'file')})"
-        for label, names in files.listings.items()
-    ]
-    naming = " A file's path starts with its repository's name." if len(sizes) > 1 else ""
-    return f"Repositories: {_first_few(sizes)}.{naming}"
+def configured_sources(project: Path, settings: Settings, fetched: Path | None = None) -> Sources:
+    max_age = timedelta(hours=settings.catalog_max_age)
+    return Sources(project, settings.catalog, settings.repo, CACHE, max_age=max_age, fetched=fetched)
 
 
 def _counted(number: int, noun: str) -> str:

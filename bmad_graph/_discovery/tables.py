@@ -1,6 +1,9 @@
-"""What a catalog says about a table, whichever source it came from."""
+"""What a catalog says about a table, whichever source it came from. Whatever a source can't tell stays empty."""
 
+import re
 from dataclasses import dataclass
+
+_CONTROL_CODES = re.compile(r"\x1b\[[\d;]*m|[\0-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -8,6 +11,15 @@ class Column:
     name: str
     type: str
     comment: str
+    tags: tuple[str, ...] = ()
+    """Each is `key` or `key=value`."""
+
+
+@dataclass(frozen=True, slots=True)
+class ForeignKey:
+    columns: tuple[str, ...]
+    table: str
+    references: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +28,16 @@ class Table:
     """`catalog.schema.table`, spelled as the source spells it."""
     comment: str
     columns: tuple[Column, ...]
+    kind: str = ""
+    """Such as `view`. Empty for an ordinary table."""
+    owner: str = ""
+    tags: tuple[str, ...] = ()
+    primary_key: tuple[str, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    upstream: tuple[str, ...] = ()
+    downstream: tuple[str, ...] = ()
+    history: tuple[str, ...] = ()
+    """Recent changes, the newest first, each a short line that starts with its date."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,3 +45,10 @@ class TableHit:
     table: Table
     matching: tuple[str, ...]
     """Names of the columns that matched the search, best first."""
+    also: tuple[str, ...] = ()
+    """The other date shards of this table, or its copies in other catalogs."""
+
+
+def one_line(text: str | None) -> str:
+    """Comments end up in prompts, Markdown tables and terminals, where line breaks and control codes do harm."""
+    return " ".join(_CONTROL_CODES.sub(" ", text).split()) if text else ""

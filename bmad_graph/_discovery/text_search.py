@@ -5,7 +5,7 @@ from fnmatch import fnmatch
 from itertools import islice
 from pathlib import Path
 
-from bmad_graph._discovery.repository import Repository
+from bmad_graph._discovery.repositories.local import Repository
 from bmad_graph._errors import InputError
 
 MAX_FILES = 20_000

@@ -8,14 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bmad_graph._discovery.sources import Sources
+from bmad_graph._discovery.sources import Sources, configured_sources
 from bmad_graph._documents.folder import OutputFolder
 from bmad_graph._engine.storable import storable
 from bmad_graph._errors import InputError
 from bmad_graph._models.choice import DEFAULT_MODEL, choose_model
 from bmad_graph._settings import Settings
 from bmad_graph._store.events import Listener, ModelCalled, Notice, Role, Usage
-from bmad_graph._store.run_store import STATE_FOLDER
+from bmad_graph._store.run_store import RunStore
 from bmad_graph._workflow.model import Workflow
 
 if TYPE_CHECKING:
@@ -47,7 +47,8 @@ class Host:
 
     @cached_property
     def sources(self) -> Sources:
-        return Sources(self.project, self.settings.catalog, self.settings.repo, self.project / STATE_FOLDER / "cache")
+        fetched = RunStore(self.project, self.session_id).folder / "fetched" if self.session_id else None
+        return configured_sources(self.project, self.settings, fetched)
 
     @property
     def has_sources(self) -> bool:

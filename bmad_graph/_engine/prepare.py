@@ -101,8 +101,8 @@ def _input_variables(host: Host, workflow: Workflow, found: Survey) -> dict[str,
 def _surroundings(host: Host, brief: Brief) -> dict[str, Any]:
     """What discovery can see, and what it makes of the names in the brief."""
     named = brief.discovered_context
-    tables = {name: host.sources.table(name) for name in named.tables} if host.settings.catalog else {}
-    files = {name: host.sources.find_file(name) for name in named.files} if host.settings.repo else {}
+    tables = {name: host.sources.catalogs.table(name) for name in named.tables} if host.settings.catalog else {}
+    files = {name: host.sources.files.find(name) for name in named.files} if host.settings.repo else {}
     return {
         "sources": host.sources.describe() if host.has_sources else "",
         "can_discover": host.has_sources or host.has_own_discovery,

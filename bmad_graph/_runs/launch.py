@@ -56,6 +56,7 @@ def start_run(request: RunRequest) -> BmadResult:
             overwrite=request.overwrite,
             strict=request.strict,
             allow_pack_scripts=settings.allow_pack_scripts,
+            allow_code=list(settings.allow_code),
             result=BmadResult(
                 session_id=store.session_id, workflow=workflow.name, intent=workflow.intent, status="running"
             ),
@@ -88,6 +89,7 @@ def resume_run(request: RunRequest) -> BmadResult:
             paths=remember_paths(request.project, settings),
             strict=record.strict or request.strict,
             allow_pack_scripts=settings.allow_pack_scripts,
+            allow_code=list(settings.allow_code),
             overwrite=record.overwrite or request.overwrite,
             result=record.result.model_copy(update={"status": "running", "error": None, "headless": None}),
         )

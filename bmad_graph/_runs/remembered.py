@@ -1,6 +1,6 @@
-"""The paths that a run remembers, and whether it may still use them.
+"""The places and permissions that a run remembers, and whether it may still use them.
 
-A state folder can arrive with a cloned project. So a remembered path outside the project, or leave to run scripts,
+A state folder can arrive with a cloned project. So a remembered place outside the project, or leave to run code,
 counts only if this user once gave it for this project, which is noted outside the project.
 """
 
@@ -12,58 +12,62 @@ from typing import Any
 from platformdirs import user_state_path
 
 from bmad_graph._errors import InputError
-from bmad_graph._settings import Settings, load_settings, paths_in
+from bmad_graph._locations import Location, without_password
+from bmad_graph._settings import Settings, load_settings, located, needs_no_leave, paths_in
 from bmad_graph._store.record import RunRecord
 from bmad_graph._store.run_store import content_hash
 from bmad_graph._text.files import write_atomically
 
 _LISTS = ("catalog", "repo")
-_SCRIPTS = "allow_pack_scripts"
-_REMEMBERED = (*_LISTS, "output_dir", "events")
+_SCRIPTS, _CODE = "allow_pack_scripts", "allow_code"
+_REMEMBERED = (*_LISTS, "output_dir", "events", "state_volume")
 
 
 def remember_paths(project: Path, settings: Settings) -> dict[str, list[str]]:
     paths: dict[str, list[str]] = {}
-    for name, path in paths_in(settings.model_dump(include=set(_REMEMBERED))):
-        paths.setdefault(name, []).append(
-            (path.relative_to(project) if path.is_relative_to(project) else path).as_posix()
-        )
-        if not _is_inside(project, path):
-            # Without the note, resuming asks for the flag again.
-            with suppress(OSError):
-                write_atomically(_permission(project, name, path), b"")
-    if settings.allow_pack_scripts:
+    leaves: list[tuple[str, Location]] = [(_CODE, kind) for kind in settings.allow_code]
+    leaves += [(_SCRIPTS, project)] if settings.allow_pack_scripts else []
+    for name, place in paths_in(settings.model_dump(include=set(_REMEMBERED))):
+        is_inside = isinstance(place, Path) and place.is_relative_to(project)
+        paths.setdefault(name, []).append(without_password(Path(place).relative_to(project) if is_inside else place))
+        leaves += [] if needs_no_leave(project, place) else [(name, place)]
+    for name, place in leaves:
+        # Without the note, resuming asks for the flag again.
         with suppress(OSError):
-            write_atomically(_permission(project, _SCRIPTS, project), b"")
+            write_atomically(_permission(project, name, place), b"")
     return paths
 
 
 def recall_settings(project: Path, record: RunRecord, flags: Mapping[str, Any]) -> Settings:
-    """The run's own paths unless flags replace them. Limits and time-outs are read afresh."""
+    """The run's own places unless flags replace them. Limits and time-outs are read afresh."""
     if flags.get("output_dir") and "output_dir" not in record.paths:
         raise InputError("bad_usage", "This run writes to the pack's output folder. Leave --output-dir out.")
-    recalled = {name: [project / path for path in record.paths.get(name, [])] for name in _REMEMBERED}
-    recalled = {name: paths for name, paths in recalled.items() if not flags.get(name)}
-    for name, paths in recalled.items():
-        for path in paths:
-            if not _is_inside(project, path) and not _is_allowed(project, name, path):
-                raise InputError(
-                    "outside_project",
-                    f"This run uses {path}, outside the project. To allow that, pass --{name.replace('_', '-')} again.",
-                )
+    recalled = {
+        name: [_allowed(project, name, located(project, text)) for text in record.paths.get(name, [])]
+        for name in _REMEMBERED
+        if not flags.get(name)
+    }
     values = {name: tuple(paths) if name in _LISTS else next(iter(paths), None) for name, paths in recalled.items()}
+    code = flags.get(_CODE) or [kind for kind in record.allow_code if _permission(project, _CODE, kind).exists()]
     scripts = {_SCRIPTS: True} if record.allow_pack_scripts and _permission(project, _SCRIPTS, project).exists() else {}
-    return load_settings(project, {**flags, **values, **scripts}).model_copy(update=values)
+    return load_settings(project, {**flags, **values, **scripts, _CODE: code}).model_copy(update=values)
 
 
-def _is_allowed(project: Path, name: str, path: Path) -> bool:
-    return _permission(project, name, path).exists() or (name, path) in paths_in(load_settings(project).model_dump())
+def _allowed(project: Path, name: str, place: Location) -> Location:
+    if needs_no_leave(project, place):
+        return place
+    # The settings may name it still, and then with its password.
+    for known, current in paths_in(load_settings(project).model_dump()):
+        if known == name and without_password(current) == without_password(place):
+            return current
+    if _permission(project, name, place).exists():
+        return place
+    raise InputError(
+        "outside_project",
+        f"This run uses {place}, outside the project. To allow that, pass --{name.replace('_', '-')} again.",
+    )
 
 
-def _is_inside(project: Path, path: Path) -> bool:
-    return path.resolve().is_relative_to(project.resolve())
-
-
-def _permission(project: Path, name: str, path: Path) -> Path:
-    key = content_hash(f"{project}\n{name}\n{path.resolve()}")
+def _permission(project: Path, name: str, place: Location) -> Path:
+    key = content_hash(f"{project}\n{name}\n{without_password(place.resolve() if isinstance(place, Path) else place)}")
     return user_state_path("bmad-graph", appauthor=False) / "allowed-paths" / key

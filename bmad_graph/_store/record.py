@@ -47,10 +47,11 @@ class RunRecord(BaseModel):
     brief: Brief
     model: str | None = None
     paths: dict[str, list[str]] = {}
-    """The paths that the run began with, by setting. Those inside the project are relative to it."""
+    """The run's paths and addresses, by setting, without passwords. Paths inside the project are relative to it."""
     overwrite: bool = False
     strict: bool = False
     allow_pack_scripts: bool = False
+    allow_code: list[str] = []
     embedded: bool = False
     """Studio or a parent graph started this run, and holds its checkpoints."""
     result: BmadResult

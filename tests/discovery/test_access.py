@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bmad_graph._discovery.access import refusal
-from bmad_graph._discovery.repository import Repository
+from bmad_graph._discovery.repositories.local import Repository
 
 SECRETS = """
     .env .ENV.local .envrc deploy/prod.env .netrc _netrc .databrickscfg .ssh/config .aws/credentials id_ed25519

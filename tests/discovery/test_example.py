@@ -13,21 +13,21 @@ def brief(example_folder):
 
 def test_the_brief_names_what_exists(example, brief):
     context = brief["discovered_context"]
-    assert [example.table(name).full_name for name in context["tables"]] == context["tables"]
-    assert [example.find_file(name) for name in context["files"]] == context["files"]
+    assert [example.catalogs.table(name).full_name for name in context["tables"]] == context["tables"]
+    assert [example.files.find(name) for name in context["files"]] == context["files"]
 
 
 def test_the_whole_problem_statement_finds_the_sources(example, brief):
-    found = {hit.table.full_name for hit in example.search_tables(brief["problem_statement"])}
+    found = {hit.table.full_name for hit in example.catalogs.search(brief["problem_statement"])}
     assert {"main.erp.dim_vendor", "main.external.business_registry", "main.external.exclusion_list"} <= found
 
 
 def test_the_repository_and_the_comments_name_what_exists(example, example_folder):
-    code = "\n".join(example.read_file(name).text for name in example.search_files("*"))
+    code = "\n".join(example.files.read(name).text for name in example.files.search("*"))
     names = re.findall(r"\b(main\.\w+\.\w+)(?:\.(\w+))?", code)
     joins = re.findall(r"Joins to (\w+\.\w+)", (example_folder / "catalog.jsonl").read_text())
     assert names
     assert joins
-    assert [name for name in joins if not example.table(name)] == []
+    assert [name for name in joins if not example.catalogs.table(name)] == []
     for table, column in names:
-        assert column in {"", *(known.name for known in example.table(table).columns)}
+        assert column in {"", *(known.name for known in example.catalogs.table(table).columns)}

@@ -5,18 +5,18 @@ from pathlib import Path
 
 import pytest
 
-from bmad_graph._discovery import cache
+from bmad_graph._discovery.search import cache
 from bmad_graph._discovery.sources import Sources
 from bmad_graph._errors import InputError
 
 SEARCH = """
 from pathlib import Path
 from bmad_graph._discovery.sources import Sources
-print(Sources(Path(), [Path("catalog.jsonl")], [], Path("cache")).search_tables("bill")[0].table.full_name)
+print(Sources(Path(), [Path("catalog.jsonl")], [], Path("cache")).catalogs.search("bill")[0].table.full_name)
 """
 DIE_WHILE_BUILDING = """
 import os
-from bmad_graph._discovery import index
+from bmad_graph._discovery.search import index
 index._add = lambda *_: os._exit(9)
 """
 
@@ -46,13 +46,13 @@ def test_the_index_is_reused_after_the_project_moves(snapshot, tmp_path, monkeyp
     opened(tmp_path / "here").describe()
     moved = (tmp_path / "here").rename(tmp_path / "there #1 100%")
     monkeypatch.delattr(cache, "write_index")
-    assert opened(moved).table("s.bill").full_name == "c.s.bill"
+    assert opened(moved).catalogs.table("s.bill").full_name == "c.s.bill"
 
 
 def test_a_changed_snapshot_is_indexed_again_and_old_indexes_go(snapshot, tmp_path):
     for number in range(cache.KEPT_INDEXES + 2):
         snapshot(f"c.s.t{number}")
-        assert opened(tmp_path).table(f"s.t{number}")
+        assert opened(tmp_path).catalogs.table(f"s.t{number}")
     assert len(indexes(tmp_path)) == cache.KEPT_INDEXES
 
 
@@ -62,7 +62,7 @@ def test_a_damaged_index_is_rebuilt(damage, snapshot, tmp_path):
     opened(tmp_path).describe()
     (path,) = indexes(tmp_path)
     path.write_bytes(damage(path.read_bytes()))
-    assert opened(tmp_path).table("s.bill").full_name == "c.s.bill"
+    assert opened(tmp_path).catalogs.table("s.bill").full_name == "c.s.bill"
 
 
 def test_processes_share_a_build_after_one_died_in_it(snapshot, tmp_path):
@@ -79,7 +79,7 @@ def test_processes_share_a_build_after_one_died_in_it(snapshot, tmp_path):
 def test_threads_share_one_object(snapshot, tmp_path):
     snapshot("c.s.bill")
     with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(opened(tmp_path).search_tables, ["bill"] * 32))
+        results = list(pool.map(opened(tmp_path).catalogs.search, ["bill"] * 32))
     assert [hits[0].table.full_name for hits in results] == ["c.s.bill"] * 32
 
 

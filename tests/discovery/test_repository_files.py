@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from bmad_graph._discovery import repository
-from bmad_graph._discovery.files import MAX_READ_BYTES
-from bmad_graph._discovery.sources import FileText, Sources
+from bmad_graph._discovery.repositories import local as repository
+from bmad_graph._discovery.repositories.files import MAX_READ_BYTES, FileText
+from bmad_graph._discovery.sources import Sources
 from bmad_graph._errors import InputError
 
 
@@ -20,7 +20,7 @@ def repos(write, tmp_path):
 
 def failure(sources, *arguments):
     with pytest.raises(InputError) as caught:
-        sources.read_file(*arguments)
+        sources.files.read(*arguments)
     return caught.value
 
 
@@ -36,13 +36,13 @@ def failure(sources, *arguments):
     ],
 )
 def test_the_best_file_comes_first(example, keyword, first):
-    assert example.search_files(keyword)[0] == first
+    assert example.files.search(keyword)[0] == first
 
 
 def test_alternatives_and_limits(example):
-    assert example.search_files("*.yaml|*.yml") == ["api/business_registry.yaml", "jobs/vendor_nightly.yml"]
-    assert len(example.search_files("%", limit=3)) == 3
-    assert example.search_files("zebra") == []
+    assert example.files.search("*.yaml|*.yml") == ["api/business_registry.yaml", "jobs/vendor_nightly.yml"]
+    assert len(example.files.search("%", limit=3)) == 3
+    assert example.files.search("zebra") == []
 
 
 def test_what_is_skipped_is_neither_listed_nor_read(repos, tmp_path, monkeypatch):
@@ -50,10 +50,10 @@ def test_what_is_skipped_is_neither_listed_nor_read(repos, tmp_path, monkeypatch
     hidden = {".env": "A=1", "a.png": b"\x89PNG\0", "a.pdf": "%PDF-1.7", "out/a.sql": "", "big.sql": "x" * 101}
     shown = {".gitignore": "out/", "wide.sql": "SELECT 'é'\r\n".encode("utf-16")}
     sources = repos({f"repo/{name}": text for name, text in (hidden | shown).items()} | {"other.md": ""})
-    assert sources.search_files("*") == list(shown)
-    assert sources.read_file("wide.sql") == FileText("wide.sql", "SELECT 'é'", 1, 1, 1)
+    assert sources.files.search("*") == list(shown)
+    assert sources.files.read("wide.sql") == FileText("wide.sql", "SELECT 'é'", 1, 1, 1)
     for name in (*hidden, "../other.md", str(tmp_path / "other.md"), ".", "a\0"):
-        assert sources.find_file(name) is None
+        assert sources.files.find(name) is None
         assert failure(sources, name).code == "file_refused"
 
 
@@ -61,14 +61,14 @@ def test_what_is_skipped_is_neither_listed_nor_read(repos, tmp_path, monkeypatch
 def test_a_pipe_is_never_opened(repos, tmp_path):
     sources = repos({"repo/a.sql": ""})
     os.mkfifo(tmp_path / "repo/pipe")
-    assert sources.search_files("*") == ["a.sql"]
-    assert sources.find_file("pipe") is None
+    assert sources.files.search("*") == ["a.sql"]
+    assert sources.files.find("pipe") is None
 
 
 def test_other_spellings_give_the_canonical_name(repos, tmp_path):
     sources = repos({"repo/sql/a.sql": ""})
     for spelling in ("./sql//a.sql", "sql\\a.sql", " `sql/a.sql` ", "repo/sql/a.sql", str(tmp_path / "repo/sql/a.sql")):
-        assert sources.find_file(spelling) == "sql/a.sql"
+        assert sources.files.find(spelling) == "sql/a.sql"
 
 
 @pytest.mark.parametrize("path", ["vendor_nightly.yml", "jobs/vendor_nitely.yaml", "/jobs/vendor_nightly.yml"])
@@ -78,32 +78,32 @@ def test_a_wrong_name_comes_with_near_ones(example, path):
 
 def test_several_repositories_put_their_names_in_front(repos):
     sources = repos({"etl/a.md": "1", "etl/b.md": "", "old/etl/a.md": "2"}, roots=["etl", "old/etl", "old/../etl"])
-    assert sources.search_files("*.md") == ["etl/a.md", "etl/b.md", "etl-2/a.md"]
+    assert sources.files.search("*.md") == ["etl/a.md", "etl/b.md", "etl-2/a.md"]
     assert "Repositories: etl (2 files), etl-2 (1 file)." in sources.describe()
-    assert sources.read_file("etl-2/a.md").text == "2"
-    assert sources.find_file("b.md") == "etl/b.md"
+    assert sources.files.read("etl-2/a.md").text == "2"
+    assert sources.files.find("b.md") == "etl/b.md"
     assert "Ask for etl/a.md or etl-2/a.md" in failure(sources, "a.md").message
 
 
 def test_reads_are_bounded_and_add_up_to_the_file(repos):
     lines = [f"línea {number}\f" for number in range(4000)]
     sources = repos({"repo/a.txt": "\n".join(lines) + "\n"})
-    parts = [sources.read_file("a.txt")]
+    parts = [sources.files.read("a.txt")]
     while parts[-1].last_line < parts[-1].total_lines:
-        parts.append(sources.read_file("a.txt", parts[-1].last_line + 1))
+        parts.append(sources.files.read("a.txt", parts[-1].last_line + 1))
     assert "\n".join(part.text for part in parts) == "\n".join(lines)
     assert max(len(part.text.encode()) for part in parts) <= MAX_READ_BYTES
     assert "ends at line 4000" in failure(sources, "a.txt", 4001).message
 
 
 def test_an_overlong_line_says_what_was_cut(repos):
-    part = repos({"repo/a.js": "x" * (MAX_READ_BYTES + 50) + "\nend"}).read_file("a.js")
+    part = repos({"repo/a.js": "x" * (MAX_READ_BYTES + 50) + "\nend"}).files.read("a.js")
     assert part.text.endswith("x [50 more characters on this line]")
     assert (part.last_line, part.total_lines) == (1, 2)
 
 
 def test_an_empty_file_can_be_read(repos):
-    assert repos({"repo/a.py": ""}).read_file("a.py", 0) == FileText("a.py", "", 1, 0, 0)
+    assert repos({"repo/a.py": ""}).files.read("a.py", 0) == FileText("a.py", "", 1, 0, 0)
 
 
 def test_messages_hold_no_absolute_path(repos, tmp_path):

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from bmad_graph._discovery import snapshot as snapshot_module
-from bmad_graph._discovery.snapshot import Snapshot
+from bmad_graph._discovery.catalogs import snapshot as snapshot_module
+from bmad_graph._discovery.catalogs.snapshot import Snapshot
 from bmad_graph._discovery.sources import check_sources
 from bmad_graph._discovery.tables import Column, Table
 from bmad_graph._errors import InputError

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bmad_graph._discovery.query import split_words
+from bmad_graph._discovery.search.query import split_words
 from bmad_graph._discovery.sources import Sources
 
 
@@ -12,7 +12,7 @@ def catalog(snapshot, tmp_path):
 
 
 def names(sources, keyword, limit=10):
-    return [hit.table.full_name for hit in sources.search_tables(keyword, limit)]
+    return [hit.table.full_name for hit in sources.catalogs.search(keyword, limit)]
 
 
 @pytest.mark.parametrize(
@@ -42,10 +42,10 @@ def test_the_best_table_comes_first(example, keyword, first):
 
 
 def test_a_hit_names_its_matching_columns_best_first(example):
-    assert example.search_tables("bed count")[0].matching == ("bed_count",)
-    hits = {hit.table.full_name: hit.matching for hit in example.search_tables("tax id columns")}
+    assert example.catalogs.search("bed count")[0].matching == ("bed_count",)
+    hits = {hit.table.full_name: hit.matching for hit in example.catalogs.search("tax id columns")}
     assert hits["main.erp.dim_vendor"][0] == "tax_id"
-    assert example.search_tables("%routing%")[0].matching == ("routing_number",)
+    assert example.catalogs.search("%routing%")[0].matching == ("routing_number",)
 
 
 def test_patterns_are_anchored_and_rank_names_above_columns(catalog):
@@ -83,24 +83,24 @@ def test_a_huge_query_is_cut(example):
 def test_any_text_can_be_looked_up(example, text):
     found = names(example, text, 5)
     assert len(set(found)) == len(found) <= 5
-    assert all(example.find_file(name) == name for name in example.search_files(text, 3))
-    assert example.table(text) is None
-    assert example.find_file(text) is None
+    assert all(example.files.find(name) == name for name in example.files.search(text, 3))
+    assert example.catalogs.table(text) is None
+    assert example.files.find(text) is None
 
 
 def test_a_table_is_found_by_a_name_that_means_only_it(catalog):
     sources = catalog("a.erp.Vendor id", "a.erp.bill", "b.erp.bill", "a.hr.pay", "a.hr.PAY")
-    assert sources.table("A.ERP.vendor") == sources.table("`erp`.`vendor`")
-    assert sources.table("erp.vendor").full_name == "a.erp.Vendor"
-    assert sources.table("hr.PAY").full_name == "a.hr.PAY"
-    assert [sources.table(name) for name in ("erp.bill", "vendor", "rp.vendor", "b.erp.vendor")] == [None] * 4
+    assert sources.catalogs.table("A.ERP.vendor") == sources.catalogs.table("`erp`.`vendor`")
+    assert sources.catalogs.table("erp.vendor").full_name == "a.erp.Vendor"
+    assert sources.catalogs.table("hr.PAY").full_name == "a.hr.PAY"
+    assert [sources.catalogs.table(name) for name in ("erp.bill", "vendor", "rp.vendor", "b.erp.vendor")] == [None] * 4
 
 
 def test_snapshots_are_searched_together_and_the_first_wins(snapshot, tmp_path):
     paths = [snapshot("c.s.bill new", file="1.jsonl"), snapshot("c.s.bill old", "c.s.bill_line", file="2.jsonl")]
     sources = Sources(tmp_path, paths, [], tmp_path / "cache")
     assert names(sources, "bills") == ["c.s.bill", "c.s.bill_line"]
-    assert sources.table("s.bill").columns[0].name == "new"
+    assert sources.catalogs.table("s.bill").columns[0].name == "new"
 
 
 def test_the_description_is_bounded(catalog):
@@ -113,12 +113,12 @@ def test_the_description_is_bounded(catalog):
 def test_without_sources_nothing_is_found_or_written(tmp_path):
     sources = Sources(tmp_path, [], [], tmp_path / "cache")
     assert "nothing to search" in sources.describe()
-    assert sources.search_tables("a") == sources.search_files("a") == list(tmp_path.iterdir()) == []
-    assert sources.table("a.b") is sources.find_file("a") is None
+    assert sources.catalogs.search("a") == sources.files.search("a") == list(tmp_path.iterdir()) == []
+    assert sources.catalogs.table("a.b") is sources.files.find("a") is None
 
 
 def test_accents_match_however_they_are_encoded(catalog):
     decomposed = "c.s.re\u0301sume\u0301"
     sources = catalog(decomposed)
     assert names(sources, "résumé") == names(sources, "resumes") == names(sources, "ré%") == [decomposed]
-    assert sources.table("s.résumé").full_name == decomposed
+    assert sources.catalogs.table("s.résumé").full_name == decomposed

@@ -21,7 +21,7 @@ class DiscoveryTools:
 
     def metadata_keyword_search(self, keyword: str) -> str:
         lines = []
-        for hit in self._sources.search_tables(keyword, TABLES_PER_SEARCH):
+        for hit in self._sources.catalogs.search(keyword, TABLES_PER_SEARCH):
             name, table = hit.table.full_name, asdict(hit.table)
             known = self.tables.get(name)
             matching = list(dict.fromkeys([*(known["matching"] if known else ()), *hit.matching]))
@@ -33,12 +33,12 @@ class DiscoveryTools:
         return "\n".join(lines) or remark("no_tables", keyword=keyword)
 
     def repo_filename_search(self, keyword: str) -> str:
-        found = self._sources.search_files(keyword)
+        found = self._sources.files.search(keyword)
         self.files |= {path: False for path in found if path not in self.files}
         return "\n".join(found) or remark("no_files", keyword=keyword)
 
     def get_repo_file(self, path: str, start_line: int = 1) -> str:
-        file = self._sources.read_file(path, start_line)
+        file = self._sources.files.read(path, start_line)
         self.files[file.path] = True
         more = remark("more_lines", line=file.last_line + 1, total=file.total_lines)
         return f"{file.path}:\n{file.text}" + (f"\n{more}" if file.last_line < file.total_lines else "")

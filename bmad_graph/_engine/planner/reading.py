@@ -83,8 +83,8 @@ def _from_disk(run: Run, asked: str, name: str) -> str | None:
 
 
 def _from_repository(run: Run, asked: str, name: str, start_line: int) -> str:
-    if run.host.settings.repo and run.host.sources.find_file(asked):
-        file = run.host.sources.read_file(asked, start_line)
+    if run.host.settings.repo and run.host.sources.files.find(asked):
+        file = run.host.sources.files.read(asked, start_line)
         more = remark("more_lines", line=file.last_line + 1, total=file.total_lines)
         return f"{file.text}\n{more}" if file.last_line < file.total_lines else file.text or "The file is empty."
     known = [*run.workflow.files, *run.state["documents"], *(each["path"] for each in run.setup["inputs"])]

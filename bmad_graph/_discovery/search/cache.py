@@ -6,29 +6,21 @@ the name alone says whether it is current and whole, on any machine and at any p
 
 import hashlib
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Protocol
 
 from filelock import FileLock
 
-from bmad_graph._discovery.index import FORMAT, TableIndex, write_index
-from bmad_graph._discovery.tables import Table
+from bmad_graph._discovery.catalogs.source import Catalog
+from bmad_graph._discovery.search.index import FORMAT, TableIndex, write_index
 from bmad_graph._errors import InputError
 
 KEPT_INDEXES = 4
 
 
-class CatalogSource(Protocol):
-    def fingerprint(self) -> str:
-        """Text that changes whenever the tables do."""
-
-    def tables(self) -> Iterator[Table]: ...
-
-
-def open_index(sources: Sequence[CatalogSource], folder: Path) -> TableIndex:
+def open_index(sources: Sequence[Catalog], folder: Path) -> TableIndex:
     """One index over all of `sources`, so that their scores compare. It is built if it is missing or damaged."""
     key = hashlib.sha256(repr([FORMAT, *(source.fingerprint() for source in sources)]).encode()).hexdigest()[:24]
     try:
@@ -55,7 +47,7 @@ def _find(folder: Path, key: str) -> Path | None:
     return None
 
 
-def _build(folder: Path, key: str, sources: Sequence[CatalogSource]) -> Path:
+def _build(folder: Path, key: str, sources: Sequence[Catalog]) -> Path:
     scratch = folder / "catalog.partial"
     scratch.unlink(missing_ok=True)  # Left by a build that was killed.
     try:

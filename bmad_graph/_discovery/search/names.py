@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from bmad_graph._discovery.query import TOKENIZER, Pattern, Query, fold, interleave, name_terms, prose_terms
+from bmad_graph._discovery.search.query import TOKENIZER, Pattern, Query, fold, interleave, name_terms, prose_terms
 
 
 class NameIndex:

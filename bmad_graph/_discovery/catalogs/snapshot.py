@@ -8,13 +8,13 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
-from bmad_graph._discovery.tables import Column, Table
+from bmad_graph._discovery.catalogs.source import Catalog
+from bmad_graph._discovery.tables import Column, Table, one_line
 from bmad_graph._errors import InputError
 from bmad_graph._text.files import read_text
 
 MAX_SNAPSHOT_BYTES = 500_000_000
 _FORM = '{"catalog": "main", "schema": "erp", "name": "vendor", "columns": [{"name": "id", "type": "bigint"}]}'
-_CONTROL_CODES = re.compile(r"\x1b\[[\d;]*m|[\0-\x1f\x7f-\x9f]")
 
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -33,7 +33,7 @@ class _TableRecord(BaseModel):
     columns: list[_ColumnRecord]
 
 
-class Snapshot:
+class Snapshot(Catalog):
     """A catalog source. The file is read once, so its fingerprint and its tables agree even if it is replaced."""
 
     def __init__(self, path: Path) -> None:
@@ -50,8 +50,8 @@ class Snapshot:
 
     def tables(self) -> Iterator[Table]:
         for full_name, record in self._records():
-            columns = tuple(Column(c.name, _one_line(c.type), _one_line(c.comment)) for c in record.columns)
-            yield Table(full_name, _one_line(record.comment), columns)
+            columns = tuple(Column(c.name, one_line(c.type), one_line(c.comment)) for c in record.columns)
+            yield Table(full_name, one_line(record.comment), columns)
 
     def _records(self) -> Iterator[tuple[str, _TableRecord]]:
         seen: dict[str, tuple[int, int]] = {}
@@ -78,11 +78,6 @@ class Snapshot:
 
     def _fault(self, number: int, message: str) -> InputError:
         return InputError("invalid_catalog", f"{self._path}, line {number}: {message}")
-
-
-def _one_line(text: str | None) -> str:
-    """Comments end up in prompts, Markdown tables and terminals, where line breaks and control codes do harm."""
-    return " ".join(_CONTROL_CODES.sub(" ", text).split()) if text else ""
 
 
 def _cause(error: ValidationError) -> str:

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -9,10 +10,12 @@ from functools import cached_property
 from itertools import chain, count, islice
 from pathlib import Path
 
-from bmad_graph._discovery.names import NameIndex
-from bmad_graph._discovery.query import parse, split_words
-from bmad_graph._discovery.repository import ABSENT, Repository
+from bmad_graph._discovery.repositories.local import ABSENT, Repository
+from bmad_graph._discovery.repositories.opening import check_repository
+from bmad_graph._discovery.search.names import NameIndex
+from bmad_graph._discovery.search.query import parse, split_words
 from bmad_graph._errors import InputError
+from bmad_graph._locations import Location
 
 MAX_LISTED_FILES = 200_000
 MAX_READ_BYTES = 12_000
@@ -32,13 +35,29 @@ class FileText:
 
 
 class Files:
-    """A name starts with its repository's label only when there are several. Callers serialise access."""
+    """A name starts with its repository's label only when there are several. Safe to share between threads."""
 
-    def __init__(self, roots: Sequence[Path]) -> None:
-        self._repositories: dict[str, Repository] = {}
-        for root in dict.fromkeys(root.resolve() for root in roots):
+    def __init__(self, locations: Sequence[Location], cache: Path, fetched: Path) -> None:
+        self._locations = locations
+        self._lock = threading.RLock()
+        self.troubles: dict[str, str] = {}
+        """What is wrong with a repository that failed, by its label."""
+
+    @cached_property
+    def _repositories(self) -> dict[str, Repository]:
+        repositories: dict[str, Repository] = {}
+        for root in dict.fromkeys(check_repository(location).resolve() for location in self._locations):
             labels = (root.name if number == 1 else f"{root.name}-{number}" for number in count(1))
-            self._repositories[next(label for label in labels if label not in self._repositories)] = Repository(root)
+            repositories[next(label for label in labels if label not in repositories)] = Repository(root)
+        return repositories
+
+    def describe(self) -> list[str]:
+        """Each repository, with its size."""
+        return [
+            f"{label} ({'only the first ' * (len(names) == MAX_LISTED_FILES)}"
+            f"{len(names):,} file{'s' * (len(names) != 1)})"
+            for label, names in self.listings.items()
+        ]
 
     @cached_property
     def listings(self) -> dict[str, list[str]]:
@@ -52,14 +71,18 @@ class Files:
     def _index(self) -> NameIndex:
         return NameIndex((name, posixpath.dirname(name)) for names in self.listings.values() for name in names)
 
-    def search(self, keyword: str, limit: int) -> list[str]:
-        return self._index.search(parse(keyword))[:limit]
+    def search(self, keyword: str, limit: int = 20) -> list[str]:
+        """The best file names for words, a path, a `%` or `*` pattern, or several of those joined by `|`."""
+        with self._lock:
+            return self._index.search(parse(keyword))[: max(limit, 0)]
 
     def find(self, path: str) -> str | None:
+        """The name that searches give this file, if it exists and may be read."""
         found = self._readable(path)
         return self._full_name(*found[0]) if len(found) == 1 else None
 
-    def read(self, path: str, start_line: int) -> FileText:
+    def read(self, path: str, start_line: int = 1) -> FileText:
+        """About 12 kB of whole lines. Raises InputError, with near names, for a file that is absent or refused."""
         found = self._readable(path)
         if len(found) != 1:
             raise self._explain(path)
@@ -92,12 +115,12 @@ class Files:
             return InputError("ambiguous_file", f"{shown} is in several repositories. Ask for {choices}.")
         obstacles = (self._repositories[label].obstacle(name) for label, name in chain(*self._meanings(path)))
         reason = next((obstacle for obstacle in obstacles if obstacle != ABSENT), ABSENT)
-        near = self._near(shown)
+        near = self.near(shown)
         advice = f"Did you mean {' or '.join(near)}?" if near else "Search the file names for another."
         code = "file_not_found" if reason == ABSENT else "file_refused"
         return InputError(code, f"Cannot read {shown}: {reason}. {advice}")
 
-    def _near(self, path: str) -> list[str]:
+    def near(self, path: str) -> list[str]:
         # Comparing spellings is slow, so only the names that share a word with `path` are compared.
         candidates = self.search(" ".join(split_words(path)), 300)
         namesakes = [name for name in candidates if posixpath.basename(name) == posixpath.basename(path)]

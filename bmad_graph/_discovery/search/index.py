@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from bmad_graph._discovery.names import NameIndex
-from bmad_graph._discovery.query import TOKENIZER, Pattern, Query, fold, interleave, name_terms, prose_terms
+from bmad_graph._discovery.search.names import NameIndex
+from bmad_graph._discovery.search.query import TOKENIZER, Pattern, Query, fold, interleave, name_terms, prose_terms
 from bmad_graph._discovery.tables import Column, Table, TableHit
 
 FORMAT = 1
@@ -92,17 +92,12 @@ class TableIndex:
         best = interleave(self._ranking(query, limit) for query in queries)[:limit]
         return [TableHit(table, _matching_columns(table, queries)) for table in map(self._load, best)]
 
-    def find(self, name: str) -> Table | None:
-        """The one table called `catalog.schema.table` or `schema.table`. Letter case only settles a tie."""
-        if "." not in name:
-            return None
+    def named(self, name: str) -> list[Table]:
+        """Every table whose full name is `name` or ends with it, in any letter case."""
         rows = self._database.execute(
-            "SELECT id, full_name FROM tables WHERE folded_name = ?", (fold(name).rpartition(".")[2],)
+            "SELECT id, folded FROM tables WHERE folded_name = ?", (fold(name).rpartition(".")[2],)
         )
-        found = [row for row in rows if f".{fold(row[1])}".endswith(f".{fold(name)}")]
-        if len(found) > 1:
-            found = [row for row in found if f".{row[1]}".endswith(f".{name}")]
-        return self._load(found[0][0]) if len(found) == 1 else None
+        return [self._load(number) for number, folded in rows.fetchall() if f".{folded}".endswith(f".{fold(name)}")]
 
     def _ranking(self, query: Query, limit: int) -> list[int]:
         statement = _BY_PATTERN if isinstance(query, Pattern) else _BY_WORDS

@@ -1,0 +1,1 @@
+"""Where tables are listed: files, databases and Unity Catalog."""

@@ -1,0 +1,64 @@
+"""What every catalog offers, and what one on a server adds."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from bmad_graph._discovery.tables import Table
+
+
+class Catalog(ABC):
+    """Making one reads nothing."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise InputError if it can't be used. This writes nothing and makes no request."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Text that changes whenever the tables do, and is quick to get."""
+
+    @abstractmethod
+    def tables(self) -> Iterator[Table]: ...
+
+
+@dataclass(frozen=True)
+class Synced:
+    """The last sync that ended."""
+
+    at: datetime
+    tables: int
+    added: int = 0
+    changed: int = 0
+    dropped: int = 0
+    denied: Mapping[str, str] = field(default_factory=dict)
+    """Why a `catalog` or a `catalog.schema` could not be listed. What it holds is unknown, not absent."""
+    notes: tuple[str, ...] = ()
+    """What else could not be read, such as lineage."""
+
+
+@dataclass(frozen=True)
+class SyncProgress:
+    schemas_done: int
+    schemas: int
+    tables: int
+
+
+class RemoteCatalog(Catalog):
+    """`fingerprint` and `tables` read the local copy that `sync` keeps. What asks the server raises SourceError."""
+
+    label: str
+    """For messages, so without a password."""
+
+    @abstractmethod
+    def synced(self) -> Synced | None: ...
+
+    @abstractmethod
+    def sync(self, on_progress: Callable[[SyncProgress], None], stop: threading.Event, *, full: bool = False) -> Synced:
+        """A failure, or `stop`, which raises RunError, leaves the last copy whole."""
+
+    @abstractmethod
+    def confirm(self, name: str) -> Table | None:
+        """`catalog.schema.table` as the server has it now. None means that it is absent, or not of this source."""

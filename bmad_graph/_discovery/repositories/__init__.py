@@ -1,0 +1,1 @@
+"""Where code is kept: local clones, Databricks folders, and GitHub through a table of files."""

@@ -1,0 +1,1 @@
+"""Finding tables and names from plain words."""

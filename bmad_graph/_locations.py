@@ -1,0 +1,35 @@
+"""Where a source is: a path, or an address such as `databricks:main` or a Postgres URL, which stays text."""
+
+import os
+import re
+from pathlib import Path
+
+Location = Path | str
+
+DATABRICKS = re.compile(r"databricks(?::(.*))?", re.IGNORECASE | re.DOTALL)
+POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
+FILE_TABLE = "table:"
+
+_URL = re.compile(r"[a-z][\w+]+://", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"(://?[^:/@]*):.*(?=@)", re.DOTALL)
+_SECRET_OPTION = re.compile(r"(?<=[?& ])\w*(password|secret|token)=[^&]*&?", re.IGNORECASE)
+_DATABRICKS_ROOTS = ("Volumes", "Workspace", "Repos")
+
+
+def is_address(text: str) -> bool:
+    return bool(DATABRICKS.fullmatch(text) or _URL.match(text) or text.startswith(FILE_TABLE))
+
+
+def without_password(location: Location) -> str:
+    """The form that may be stored or printed."""
+    if isinstance(location, Path):
+        return location.as_posix()
+    return _URL_PASSWORD.sub(r"\1", _SECRET_OPTION.sub("", location)).rstrip("?&")
+
+
+def on_databricks(path: Path) -> str | None:
+    """The path in a Volume or the workspace, unless it is here: clusters mount them, and a Mac has /Volumes."""
+    parts = path.parts[1:] if path.anchor else ()
+    if len(parts) < 2 or parts[0] not in _DATABRICKS_ROOTS or os.path.lexists(Path(path.anchor, *parts[:2])):
+        return None
+    return "/" + "/".join(parts)
