@@ -195,9 +195,9 @@ def _section(markdown: str, heading: str) -> str:
 def _principles(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list):
         text = str(value).strip()
-        if text.startswith("- ") and "\n" not in text:
+        if text.startswith(("- ", "– ", "— ")) and "\n" not in text:  # Word processors lengthen the dash.
             # The installer joins a list onto one line. A dash before a small letter is punctuation.
-            value = re.split(r" - (?![a-z])", text[2:])
+            value = re.split(r" [-–—] (?![a-z])", text[2:])
         else:
             value = _BULLET.findall(text) or text.splitlines()
     return tuple(line for item in value if (line := _one_line(str(item))))

@@ -65,6 +65,7 @@ class PackFiles:
         self._texts: dict[Path, str] = {}
         self._has: dict[Path, bool] = {}
         self._below: dict[Path, dict[str, list[Path]]] = {}
+        self._located: dict[str, Path] = {}
         self._yaml: dict[str, Any] = {}
         self._spellings: dict[Path, dict[str, str]] = {}
 
@@ -185,9 +186,11 @@ class PackFiles:
 
     def locate(self, written: str) -> Path:
         """The path that a manifest or a menu means. It may call the pack folder by any of its names."""
-        first, _, rest = self.without_root(written.replace("\\", "/")).partition("/")
-        base = self.folder if first in PACK_NAMES else self.project / (first or "/")
-        return self.as_on_disk(Path(os.path.normpath(base / rest)))
+        if written not in self._located:
+            first, _, rest = self.without_root(written.replace("\\", "/")).partition("/")
+            base = self.folder if first in PACK_NAMES else self.project / (first or "/")
+            self._located[written] = self.as_on_disk(Path(os.path.normpath(base / rest)))
+        return self._located[written]
 
     def without_root(self, text: str) -> str:
         """`text` with its paths relative to the project."""

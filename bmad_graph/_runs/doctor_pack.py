@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from bmad_graph._errors import InputError
+from bmad_graph._errors import InputError, did_you_mean
 from bmad_graph._pack.agent_file import Agent, MenuItem
 from bmad_graph._pack.config import table
 from bmad_graph._pack.files import REINSTALL, Fault
@@ -56,6 +56,7 @@ def examine_pack(pack: Pack) -> tuple[Layout, list[Fault]]:
     workflows = [workflow for route in pack.routes if (workflow := _load_every_intent(pack, route))]
     if not pack.routes and not any(fault.severity == "error" for fault in files.faults):
         files.report(pack.folder, "The pack has no workflows.", REINSTALL, severity="error", code="no_workflows")
+    _report_idle_overrides(pack)
     for path in modified_files(files):
         remedy = "Keep a copy, since the next install may replace it."
         files.report(path, "It has been modified since it was installed.", remedy, severity="info", code="modified")
@@ -91,6 +92,26 @@ def _load_every_intent(pack: Pack, route: WorkflowRoute) -> Workflow | None:
         if not any(fault.severity == "error" and fault.problem in error.message for fault in pack.files.faults):
             pack.files.report_workflow_fault(Fault.of_error(pack.files.relative(route.workflow_file), error))
     return default
+
+
+def _report_idle_overrides(pack: Pack) -> None:
+    """An override under a misspelt name would otherwise do nothing in silence."""
+    skills = {path.parent.name for folder in pack.skill_folders for path in folder.glob("*/SKILL.md")}
+    known = {*skills, *(route.workflow_file.parent.name for route in pack.routes)}
+    known |= {agent.name for agent in pack.agents.values()}
+    for path in sorted(pack.folder.glob("custom/*.toml")):
+        name = path.stem.removesuffix(".user")
+        if name != "config" and name not in known and not _is_old_name(pack, name):
+            problem = f"No installed skill is called `{name}`, so this override is not used."
+            remedy = f"Name it after a skill's folder.{did_you_mean(name, known)}"
+            pack.files.report(path, problem, remedy, code="unused_override")
+
+
+def _is_old_name(pack: Pack, name: str) -> bool:
+    try:
+        return pack.route(name).old_name == name
+    except InputError:
+        return False
 
 
 def _examine_agent(pack: Pack, module: str, agent: Agent) -> AgentSummary:

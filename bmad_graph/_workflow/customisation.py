@@ -114,9 +114,18 @@ class Customisation:
         return self._files.without_root(fill(text, self._own))
 
     def report(self, problem: str, remedy: str) -> None:
-        overrides = [path for path in self._overrides(self.root.name) if self._files.has(path)]
-        source = overrides[-1] if overrides else self.root / "customize.toml"
-        fault = Fault(self._files.relative(source), problem, remedy, code="customisation")
+        """The fault is placed where the value or key that `problem` quotes is written, in the highest such layer."""
+        own = self.root / "customize.toml"
+        layers = [path for path in (*reversed(self._overrides(self.root.name)), own) if self._files.has(path)]
+        quoted = "".join(problem.split("`")[1:2])
+        places = (
+            (path, number)
+            for path in layers
+            for number, line in enumerate(self._files.read_optional(path).split("\n"), 1)
+            if quoted and quoted in line and not line.lstrip().startswith("#")
+        )
+        source, line = next(places, (layers[0] if layers else own, None))
+        fault = Fault(self._files.relative(source), problem, remedy, line, code="customisation")
         if fault not in self.faults:
             self.faults.append(fault)
 

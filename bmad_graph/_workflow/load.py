@@ -11,6 +11,7 @@ from bmad_graph._pack.routes import WorkflowRoute
 from bmad_graph._workflow.customisation import Customisation
 from bmad_graph._workflow.model import END, Dialect, Step, Workflow
 from bmad_graph._workflow.prose import joined
+from bmad_graph._workflow.purpose import foreign_purpose
 from bmad_graph._workflow.skills.hooks import customise
 from bmad_graph._workflow.skills.intents import choose_intent
 from bmad_graph._workflow.skills.reader import compile_skill
@@ -110,6 +111,7 @@ class _Reader:
         workflow = self._read(None)
         if wanted and (intent := choose_intent(workflow.name, wanted, workflow.intents)) != workflow.intent:
             workflow = self._read(intent)
+        workflow = workflow.model_copy(update={"obstacle": workflow.obstacle or foreign_purpose(workflow)})
         return customise(self._pack, workflow, self.settings)
 
     def _read(self, intent: str | None) -> Workflow:

@@ -27,8 +27,12 @@ def out_of_scope(texts: Mapping[str, str]) -> str | None:
     for what, opening, wording in _OUT_OF_SCOPE:
         for name, text in lowered.items():
             if any(opening.search(_lead(match)) for match in re.finditer(wording, text)):
-                return f"It {what} ({name}), and bmad-graph only writes documents. Run it in your IDE."
+                return beyond_documents(f"{what} ({name})")
     return None
+
+
+def beyond_documents(what: str) -> str:
+    return f"It {what}, and bmad-graph only writes documents. Run it in your IDE."
 
 
 def web_need(text: str) -> Literal["unused", "useful", "essential"]:

@@ -120,7 +120,7 @@ def test_a_workflow_without_an_ending_is_an_error_for_people_and_is_never_run(tm
         "Warnings\n\n"
         "  No usable link leads to this step, so it never runs.\n"
         f"      {CHORE}/steps-h/step-04-store.md\n"
-        "  -> Link to it or remove it.\n\n"
+        "  -> Mend the workflow's links first.\n\n"
         "1 error, 1 warning, 0 notes.\n"
     )
     assert invoke(["run", "harvest", "--project", str(tmp_path), "--prompt", "Pick the pears"]) == 2
@@ -168,3 +168,44 @@ def test_what_a_run_needs_besides_the_pack(tmp_path, monkeypatch, files, severit
     (finding,) = diagnose(write_files(tmp_path, SOUND | files)).findings
     assert (finding.severity, finding.code) == (severity, code)
     assert finding.remedy
+
+
+SKILL = ".claude/skills/bmad-almanac"
+ALMANAC = SOUND | {
+    f"{SKILL}/SKILL.md": "---\nname: bmad-almanac\n---\nFill {workflow.almanac_template}.\nSee `references/frost.md`.",
+    f"{SKILL}/customize.toml": "[workflow]\nalmanac_template = 'form.md'",
+    f"{SKILL}/form.md": "# Almanac",
+    f"{SKILL}/references/frost.md": "Frost falls in hollows.",
+}
+THIN = "_bmad/orchard/workflows/thin"
+XML = {f"{THIN}/workflow.yaml": "name: thin", f"{THIN}/instructions.md": '<step n="1">Thin.</step>'}
+
+
+@pytest.mark.parametrize(
+    ("damage", "finding", "runnable"),
+    [
+        ({f"{SKILL}/SKILL.md": "---\nname: bmad-almanac\n---\n"}, ("error", "empty_file", "SKILL.md", None), 2),
+        ({f"{CHORE}/workflow.md": ""}, ("error", "empty_file", "workflow.md", None), 2),
+        ({f"{THIN}/instructions.md": "\n"}, ("error", "empty_file", "workflow.yaml", None), 2),
+        ({f"{THIN}/workflow.yaml": "name: thin\na: b: c"}, ("warning", "invalid_yaml", "workflow.yaml", 2), 3),
+        ({f"{SKILL}/customize.toml": "[workflow]\na = b"}, ("error", "invalid_toml", "customize.toml", 2), 2),
+        ({f"{SKILL}/customize.toml": None}, ("warning", "missing_file", "SKILL.md", 4), 3),
+        ({f"{SKILL}/customize.toml": ""}, ("warning", "missing_file", "SKILL.md", 4), 3),
+        ({f"{SKILL}/references/frost.md": None}, ("warning", "missing_file", "SKILL.md", 5), 3),
+        (
+            {f"{SKILL}/form.md": None, "_bmad/custom/bmad-almanac.toml": ""},
+            ("warning", "customisation", "customize.toml", 2),
+            3,
+        ),
+        ({"_bmad/custom/bmad-almanak.toml": ""}, ("warning", "unused_override", "bmad-almanak.toml", None), 3),
+    ],
+)
+def test_each_kind_of_damage_is_one_finding(tmp_path, damage, finding, runnable):
+    write_files(tmp_path, {name: text for name, text in (ALMANAC | XML | damage).items() if text is not None})
+    assert [each for each in found(tmp_path) if each[1] != "unknown_shape"] == [finding]
+    assert diagnose(tmp_path).layout.runnable == runnable
+
+
+@pytest.mark.parametrize("name", ["config.user", "bmad-almanac.user", "bmad-create-almanac"])
+def test_an_override_that_applies_is_no_fault(tmp_path, name):
+    assert found(write_files(tmp_path, ALMANAC | {f"_bmad/custom/{name}.toml": ""}), "unused_override") == []

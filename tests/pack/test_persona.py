@@ -82,3 +82,12 @@ def test_a_file_that_is_no_agent_is_refused(tmp_path, name, code):
 def test_an_unknown_agent_suggests_near_ones(tmp_path):
     with pytest.raises(InputError, match="Did you mean grafter"):
         Pack.open(copy_case("01", tmp_path)).persona_path("grafer")
+
+
+@pytest.mark.parametrize("dash", "-–—")
+def test_principles_on_one_line_are_split_at_any_dash(tmp_path, dash):
+    agent = (
+        f'<agent name="Tibor"><persona><principles>- Be calm {dash} always {dash} Smoke first</principles></persona>'
+    )
+    persona = BmadPersonaLoader().load_persona(write_files(tmp_path, {"keeper.md": agent}) / "keeper.md")
+    assert persona.principles == [f"Be calm {dash} always", "Smoke first"]

@@ -82,3 +82,5 @@ def test_document_project_runs_its_full_scan_by_default(release):
     path = default_path("1", graph)
     assert (path[:3], path[-2:]) == (["1", "3", "full-scan-0.5"], ["full-scan-12", END])
     assert "deep-dive-13" in set(graph["3"]) & set(graph["full-scan-0.6"])
+    output = compiled(release, "document-project").output
+    assert (output.folder, output.name) == ("project_knowledge", "index.md")

@@ -286,7 +286,7 @@ PIECES = [
 ]
 
 
-@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
+@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join).filter(str.strip))
 def test_the_defaults_of_any_markup_reach_the_end(tmp_path_factory, text):
     project = tmp_path_factory.mktemp("project")
     write_files(project / CHORE, {"workflow.yaml": "name: chore", "instructions.md": text})

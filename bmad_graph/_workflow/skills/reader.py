@@ -56,7 +56,7 @@ def compile_skill(pack: Pack, skill: Skill, intent: str | None = None) -> Workfl
         uses_subagents=needs.uses_subagents(text),
         web=_web_need(shape, text),
         warnings=tuple(dict.fromkeys(map(str, skill.faults))),
-        obstacle=too_long or _obstacle(pack, steps),
+        obstacle=too_long or _lost_settings(pack, skill) or _obstacle(pack, steps),
     )
 
 
@@ -132,14 +132,21 @@ def _result(shape: Shape, product: Product) -> tuple[dict[str, str], tuple[str, 
     return {}, tuple(key for key in keys if own or shape.is_default or key in pages)
 
 
+def _lost_settings(pack: Pack, skill: Skill) -> str | None:
+    """A skill's own settings name its document and its template, so without them a run would write nothing."""
+    own = pack.files.relative(skill.settings.root / "customize.toml")
+    faults = (fault for fault in skill.settings.faults if fault.path == own and fault.severity == "error")
+    return next((f"Its settings cannot be read. {fault}" for fault in faults), None)
+
+
 def _obstacle(pack: Pack, steps: tuple[Step, ...]) -> str | None:
     folder = re.escape(pack.folder.name)
     changes_pack = re.compile(rf"\b(?:write|create)\W[^\n]{{0,60}}`{folder}/(?!scripts/|_?memory/)", re.IGNORECASE)
     for step in steps:
         if changes_pack.search(step.text):
-            return f"It changes the pack itself ({step.id}), and bmad-graph only writes documents. Run it in your IDE."
+            return needs.beyond_documents(f"changes the pack itself ({step.id})")
         if _RUNS_COMMANDS.search(step.text):
-            return f"It needs a shell ({step.id}), and bmad-graph only writes documents. Run it in your IDE."
+            return needs.beyond_documents(f"needs a shell ({step.id})")
     return needs.out_of_scope({step.id: step.text for step in steps})
 
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from bmad_graph._errors import InputError
-from bmad_graph._pack.files import Fault
+from bmad_graph._pack.files import REINSTALL, Fault
 from bmad_graph._pack.pack import Pack
 from bmad_graph._pack.routes import WorkflowRoute
 from bmad_graph._text.frontmatter import parse_page
@@ -17,6 +17,7 @@ MAX_SKILL_BYTES = 200_000
 MAX_SKILL_FILES = 200
 
 _PATH = re.compile(r"(?<![\w{}./-])[\w{}./-]{1,300}\.(?:md|csv|ya?ml|json|txt|html|xml|py)(?![\w/-])")
+_OWN_FILE = re.compile(r"`(?:\./|\{skill-root\}/)?((?:references|assets)/[\w-]{1,100}\.(?:md|csv|ya?ml|json|html))`")
 _QUOTED = re.compile(r"`([\w-]+)`")
 _STANDING_FACTS = re.compile(r"`?\{workflow\.persistent_facts\}`?")
 
@@ -32,10 +33,14 @@ class Skill:
         self._files = pack.files
         self._located: dict[str, Path | None] = {}
         self.path = pack.files.relative(route.workflow_file)
-        self.body = parse_page(pack.files.read(route.workflow_file, MAX_SKILL_BYTES)).body.strip()
+        text = pack.files.read(route.workflow_file, MAX_SKILL_BYTES)
+        self.body = parse_page(text).body.strip()
+        if not self.body:
+            raise InputError("empty_file", f"{self.path} holds no instructions. {REINSTALL}")
         self.files: dict[str, str] = {}
         """Every file that the skill names, and that those name in turn."""
         self._gather(self.body)
+        self._report_missing(text)
 
     def resolve(self, text: str) -> str:
         """`text` as the planner reads it."""
@@ -63,8 +68,18 @@ class Skill:
     def page(self, path: str) -> str:
         return parse_page(self.files[path]).body.strip()
 
-    def report(self, problem: str, remedy: str, code: str) -> None:
-        self.faults.append(Fault(self.path, problem, remedy, code=code))
+    def report(self, problem: str, remedy: str, code: str, line: int | None = None) -> None:
+        self.faults.append(Fault(self.path, problem, remedy, line, code=code))
+
+    def _report_missing(self, text: str) -> None:
+        lines: dict[str, int] = {}
+        for number, line in enumerate(text.split("\n"), 1):
+            for name in _OWN_FILE.findall(line) + (["customize.toml"] if self.settings.keys_in(line) else []):
+                lines.setdefault(name, number)
+        for name, number in lines.items():
+            if not self._files.read_optional(self._files.as_on_disk(self.settings.root / name)).strip():
+                remedy = "Add that file, or reinstall the pack."
+                self.report(f"It relies on {name}, which is missing or empty.", remedy, "missing_file", number)
 
     def _gather(self, text: str) -> None:
         pending = [text]

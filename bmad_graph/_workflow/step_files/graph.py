@@ -58,11 +58,13 @@ class StepGraph:
         self.successors = order_successors(self.first, self._nodes())
         self.default_path = default_path(self.first, self.successors)
         self.reachable = reachable(self.first, self.successors)
+        # Behind a broken link lie sound steps, which nobody should be told to remove.
+        remedy = "Link to it or remove it." if self.default_path[-1] == END else "Mend the workflow's links first."
         for name, source in self.sources.items():
             # Where modes share a folder, a step that this one leaves out may be another's.
             if name not in self.reachable and all(path.parent != source.path.parent for path in self._other_starts):
                 problem = "No usable link leads to this step, so it never runs."
-                source.report("unreachable_step", problem, "Link to it or remove it.")
+                source.report("unreachable_step", problem, remedy)
 
     def _folders_of_siblings(self) -> set[Path]:
         """Several workflows can share a folder. A link into another's steps hands over to it and is no edge."""

@@ -34,6 +34,7 @@ _SENTENCE_END = re.compile(r"(?<=[a-z)`*]{2})[.!?] +(?=[A-Z*])")
 _CONDITION = _words(r"^\s*([-*|]|\d+\.)\s|\b(if|when|unless|otherwise|else|should)\b")
 _CONTINUE_CHOICE = re.compile(r"(?i:if|when|selects)\W+C\b(?! \((?!Continue))")
 _BY_NUMBER = _words(r"(?:\b(?:skip|jump|go|proceed|continue) to|→) step[ -]0?(\d{1,2})\b(?![-\w]|\.\w| below| above)")
+_TO_A_NUMBER = re.compile(r"(?:to|→) step[ -]\d+(?![-\w])")  # Far quicker, and few steps pass it.
 _ITEM_NUMBER = _words(r"(?m)^\W{0,12}(?:step )?(\d{1,2})[.):]")
 _LOOK_BACK = 400
 
@@ -89,6 +90,8 @@ def find_links(source: Source) -> list[Link]:
 
 def links_by_number(source: Source, steps: Iterable[Path]) -> list[Link]:
     """Forward jumps such as "skip to step 4", unless the number is that of an item in the same section."""
+    if not _TO_A_NUMBER.search(source.text.lower()):
+        return []
     own = step_number(source.path)
     numbered = {step_number(path): path for path in steps}
     links = []

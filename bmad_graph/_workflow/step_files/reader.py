@@ -50,7 +50,7 @@ def compile_step_files(pack: Pack, route: WorkflowRoute, entry: Source, intent: 
     if mode == EDIT or (mode == VALIDATE and not output):
         subject = _subject(pack, route, entry, has_create=CREATE in modes)
         own_key = max(progress_keys(text), key=len)  # The plain key in these steps is the subject's.
-        output = (subject and work_on(subject, mode, route.name, own_key)) or output
+        output = (subject and work_on(subject, mode, own_key)) or output
 
     for source in running:
         report_loose_references(source, variables)

@@ -26,11 +26,11 @@ def stated_purpose(description: str) -> tuple[str, Output] | None:
     return EDIT if match["edit"] else VALIDATE, Output(folder="planning_artifacts", name=f"{name}.md")
 
 
-def work_on(document: Output, mode: str, workflow_name: str, progress_key: str | None) -> Output | None:
+def work_on(document: Output, mode: str, progress_key: str | None) -> Output | None:
     """The output of editing or validating `document`. None where the subject is part of a pack, not a document."""
     stem, suffix = posixpath.splitext(posixpath.basename(document.name))
     words = re.findall(r"[^\W_]+", VARIABLE.sub(" ", stem))
-    if not words or _NO_DOCUMENT.search(workflow_name):
+    if not words or _NO_DOCUMENT.fullmatch(words[-1]):
         return None
     subject = f"*{'*'.join(words)}*{suffix}"
     if mode == EDIT:

@@ -43,13 +43,18 @@ def find_output(keys: Keys, main: Script) -> Output | None:
     return Output(folder=folder, name=name, progress_key=None, updates=tuple(updates))
 
 
-def find_subflow_output(keys: Keys, scripts: list[Script]) -> Output | None:
-    """A router writes nothing itself. Its document is the last page that its first subflow always writes."""
+def find_subflow_output(keys: Keys, scripts: list[Script], usual: list[str]) -> Output | None:
+    """A router writes nothing itself. Its document is the last page that the subflow on its `usual` path writes."""
+    subflow = next((script for script in scripts[1:] if script.parts[0].id in usual), None)
+    if not subflow:
+        return None
     actions = [
         script.words(e) for script in scripts for part in script.parts for e in part.elements if e.name == "action"
     ]
     known = {place[1]: place for words in actions for place in _places(words, keys)}
-    always = [scripts[1].words(element) for element in _always_done(scripts[1]) if element.name == "action"]
+    # A subflow's steps often carry the condition under which it is called, so only conditions within them count.
+    elements = (element for part in subflow.parts for element in part.elements if not element.conditional)
+    always = [subflow.words(element) for element in elements if element.name == "action"]
     written = [known[page[1]] for words in always if (page := _WRITING_A_PAGE.match(words)) and page[1] in known]
     if not written:
         return None

@@ -3,10 +3,9 @@
 from pathlib import Path
 
 from bmad_graph._errors import InputError
+from bmad_graph._workflow.customisation import MAX_ATTACHMENT_BYTES
 from bmad_graph._workflow.xml_steps.keys import Keys, file_names
 from bmad_graph._workflow.xml_steps.script import Part, Script, follow_pointers, has_steps, is_instruction_file
-
-MAX_KEPT_FILE_BYTES = 100_000
 
 
 class KeptFiles:
@@ -18,7 +17,7 @@ class KeptFiles:
         """The file's key in `texts`, or nothing if it cannot be read."""
         name = self._keys.files.relative(path)
         try:
-            self.texts[name] = self._keys.files.read(path, MAX_KEPT_FILE_BYTES)
+            self.texts[name] = self._keys.files.read(path, MAX_ATTACHMENT_BYTES)
         except InputError as error:
             self._keys.report(path, "It is not attached.", error.message)
             return None

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from bmad_graph._errors import InputError
 from bmad_graph._pack.config import expand
-from bmad_graph._pack.files import Fault
+from bmad_graph._pack.files import Fault, line_in
 from bmad_graph._pack.pack import Pack
 from bmad_graph._text.frontmatter import recover_keys
 from bmad_graph._text.safe_yaml import load_yaml
@@ -23,7 +23,8 @@ _DEFINITION = re.compile(r"^[ \t]*+[-*] +`([\w-]+)` *= *(?:`([^`\n]+)`|\"([^\"\n
 _LOOKUP = re.compile(r"\{\{?(\w*config\w*)\}\}?:([\w-]+)\}?")
 _ALTERNATIVE = re.compile(r" (?:\|\||or) ")
 _PATH = r"[\w{}*./\\-]"
-_FILE = re.compile(rf"(?<!{_PATH}){_PATH}{{1,300}}\.(?:md|csv|ya?ml|json|txt|html|xml)(?![\w/-])")
+_SUFFIX = re.compile(r"\.(?:md|csv|ya?ml|json|txt|html|xml)(?![\w/-])")
+_FILE = re.compile(rf"(?<!{_PATH}){_PATH}{{1,300}}{_SUFFIX.pattern}")
 _LABELS = frozenset({"name", "description", "author", "version", "standalone", "web_bundle", "date"})
 _GROUPS = ("variables", "required_inputs", "recommended_inputs")
 
@@ -49,7 +50,8 @@ class Keys:
         try:
             values = load_yaml(text)
         except ValueError as error:
-            self.report(path, f"It is not valid YAML ({error}), so its keys are read one by one.", "Correct it.")
+            problem = f"It is not valid YAML ({error}), so its keys are read one by one."
+            self.report(path, problem, "Correct it.", line_in(str(error)), "invalid_yaml")
             values = recover_keys(text)
         self._declare(path, text, values if isinstance(values, dict) else {})
 
@@ -75,7 +77,8 @@ class Keys:
             path = self.locate(name[0], folder) if "/" in name[0] or "\\" in name[0] else None
             return self.files.relative(path) if path else name[0]
 
-        return _FILE.sub(relocate, self.fill(text))
+        lines = self.fill(text).split("\n")
+        return "\n".join(_FILE.sub(relocate, line) if _SUFFIX.search(line) else line for line in lines)
 
     def named_files(self, text: str, folder: Path) -> list[Path]:
         """The pack's files that a filled text names."""
@@ -147,7 +150,8 @@ class Keys:
 
 def file_names(text: str) -> list[str]:
     """The paths and patterns in `text`, as written but for Markdown's bold marks."""
-    return list(dict.fromkeys(re.sub(r"^\*\*(?!/)", "", name) for name in _FILE.findall(text)))
+    names = _FILE.findall("\n".join(filter(_SUFFIX.search, text.split("\n"))))  # The filter is only for speed.
+    return list(dict.fromkeys(re.sub(r"^\*\*(?!/)", "", name) for name in names))
 
 
 def _scalars(values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

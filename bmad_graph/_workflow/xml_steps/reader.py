@@ -8,9 +8,9 @@ from bmad_graph._errors import InputError
 from bmad_graph._pack.files import REINSTALL
 from bmad_graph._pack.pack import Pack
 from bmad_graph._pack.routes import WorkflowRoute
-from bmad_graph._workflow.flow import reachable
+from bmad_graph._workflow.flow import default_path, reachable
 from bmad_graph._workflow.model import Output, Step, Workflow
-from bmad_graph._workflow.needs import out_of_scope, uses_subagents, web_need
+from bmad_graph._workflow.needs import beyond_documents, out_of_scope, uses_subagents, web_need
 from bmad_graph._workflow.step_files.graph import starts
 from bmad_graph._workflow.step_files.reader import compile_step_files
 from bmad_graph._workflow.step_files.source import Source
@@ -56,12 +56,15 @@ def compile_xml_steps(pack: Pack, route: WorkflowRoute) -> Workflow:
     if main.is_prose:
         if starts(entry := Source(pack.files, main.path)):
             return compile_step_files(pack, route, entry)
-        keys.report(main.path, "It has no `<step n>` tags, so it runs as one step.", "Add them for checkpoints.")
+        if not entry.text.strip():
+            raise InputError("empty_file", f"{pack.files.relative(main.path)} holds no instructions. {REINSTALL}")
+        problem = "It has no `<step n>` tags, so it runs as one step."
+        keys.report(main.path, problem, "Add them for checkpoints.", code="unknown_shape")
 
     scripts = with_subflows(keys, main)
     successors = find_successors(keys, scripts)
     kept = KeptFiles(keys)
-    output, form = _output(keys, scripts, kept)
+    output, form = _output(keys, scripts, kept, default_path(main.parts[0].id, successors))
     steps = [
         _step(keys, script, part, kept, output, form).model_copy(update={"successors": successors[part.id]})
         for script in scripts
@@ -92,9 +95,9 @@ def compile_xml_steps(pack: Pack, route: WorkflowRoute) -> Workflow:
     )
 
 
-def _output(keys: Keys, scripts: list[Script], kept: KeptFiles) -> tuple[Output | None, str | None]:
+def _output(keys: Keys, scripts: list[Script], kept: KeptFiles, usual: list[str]) -> tuple[Output | None, str | None]:
     """The document, and its template where that only shows a form and cannot seed it."""
-    output = find_output(keys, scripts[0]) or (find_subflow_output(keys, scripts) if scripts[1:] else None)
+    output = find_output(keys, scripts[0]) or find_subflow_output(keys, scripts, usual)
     path = find_template(keys)
     template = kept.keep(path) if path else None
     if output and template and output.name.endswith(".md") and is_skeleton(kept.texts[template], keys, scripts):
@@ -152,4 +155,4 @@ def _changes_source(keys: Keys, output: Output | None, texts: Mapping[str, str])
             reasons += [f"writes {path}"] if not path.endswith(".md") or path.endswith("README.md") else []
         elif "output" in key and not output and keys.files.locate(path).is_relative_to(keys.files.folder):
             reasons.append("writes into the pack")
-    return f"It {reasons[0]}, and bmad-graph only writes documents. Run it in your IDE." if reasons else None
+    return beyond_documents(reasons[0]) if reasons else None
