@@ -8,6 +8,7 @@ from pathlib import Path
 from bmad_graph._discovery.sources import check_sources
 from bmad_graph._documents.folder import OutputFolder, require_writable
 from bmad_graph._errors import InputError
+from bmad_graph._locations import Location, without_password
 from bmad_graph._models.choice import DEFAULT_MODEL, OUTLINE, choose_model
 from bmad_graph._pack.files import Fault, Severity
 from bmad_graph._pack.pack import Pack
@@ -82,11 +83,12 @@ def _check_model(settings: Settings) -> tuple[Check, Fault | None]:
 
 
 def _check_places(pack: Pack, settings: Settings, folders: list[str]) -> Iterator[tuple[Check, Fault | None]]:
-    project, shown = pack.project, pack.files.relative
+    def shown(place: Location) -> str:
+        return pack.files.relative(place) if isinstance(place, Path) else without_password(place)
+
+    project = pack.project
     for catalog in settings.catalog:
-        # A database URL may be given by mistake, and its password must not be printed.
-        name = shown(catalog).rpartition("@")[2].partition("?")[0]
-        yield _attempt("catalog", name, partial(check_sources, [catalog], []))
+        yield _attempt("catalog", shown(catalog), partial(check_sources, [catalog], []))
     for repo in settings.repo:
         yield _attempt("repository", shown(repo), partial(check_sources, [], [repo]))
     for folder in ["."] if settings.output_dir else folders:

@@ -40,7 +40,7 @@ subagent_setback: Your last reply could not be used. Send your result again, mor
 subagent_failed: The subagent gave no usable result. Do the task yourself.
 unsaved: >-
   The step is not finished. It is meant to write {detail} into {document}, and wrote nothing.
-  Write that, or if the step does not apply, only call finish_step again.
+  Write that. If the step does not apply, only call finish_step again, and it will be reported to the user.
 bad_format: >-
   The step is not finished. {document} is wrong: {detail}. Write the whole file again,
   then call finish_step again, with all its arguments.
