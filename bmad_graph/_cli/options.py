@@ -57,3 +57,9 @@ def project_folder(option: Path | None) -> Path:
     if not option.is_dir():
         raise InputError("no_pack", f"--project {option} is not a folder. Check the path.")
     return option.resolve()
+
+
+def folder_without_pack(option: Path | None) -> Path:
+    from bmad_graph._runs.starter import project_or_here
+
+    return project_folder(option) if option else project_or_here()

@@ -1,6 +1,7 @@
 """Printing. Text from packs, tickets and models stays text: it can't move the cursor or forge a line."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,10 @@ def one_line(text: str, limit: int | None = None) -> str:
     # GitHub's runner reads `##[` anywhere in a line as a command.
     line = _CONTROL.sub(" ", text).replace("##[", "## [").strip()
     return line if limit is None or len(line) <= limit else f"{line[: limit - 3]}..."
+
+
+def is_live_terminal() -> bool:
+    return sys.stderr.isatty() and not os.environ.get("CI") and os.environ.get("TERM") != "dumb"
 
 
 def print_json(document: Any) -> None:

@@ -1,11 +1,9 @@
 """A run's events on stderr: a live display on a terminal, plain lines anywhere else."""
 
-import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bmad_graph._cli.output import counted, note, one_line
+from bmad_graph._cli.output import counted, is_live_terminal, note, one_line
 from bmad_graph._cli.summary import describe_usage
 from bmad_graph._store import events
 from bmad_graph._store.events import Event, Listener, Usage
@@ -13,7 +11,7 @@ from bmad_graph._store.events import Event, Listener, Usage
 
 @contextmanager
 def progress_display() -> Iterator[Listener]:
-    if sys.stderr.isatty() and not os.environ.get("CI") and os.environ.get("TERM") != "dumb":
+    if is_live_terminal():
         from bmad_graph._cli.live import LiveDisplay
 
         with LiveDisplay() as display:

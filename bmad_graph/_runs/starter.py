@@ -37,11 +37,12 @@ def install_starter(project: Path) -> Installed:
 
 
 def project_or_here() -> Path:
-    """For what needs no pack."""
+    """For what needs no pack. A settings file marks a project too."""
+    here = Path.cwd()
     try:
-        return find_project(Path.cwd())
+        return find_project(here)
     except InputError:
-        return Path.cwd()
+        return next((folder for folder in (here, *here.parents) if (folder / SETTINGS_FILE).is_file()), here)
 
 
 def _other_pack(project: Path, starter: Path) -> Path | None:

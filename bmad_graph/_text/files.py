@@ -24,9 +24,13 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
         ) from error
     if len(data) > limit:
         raise InputError("file_too_large", f"{path} is over the limit of {limit:,} bytes. Split or shorten it.")
+    return decode_text(data, str(path))
+
+
+def decode_text(data: bytes, name: str) -> str:
     text = _decode(data)
     if text is None or "\0" in text:
-        raise InputError("unreadable_file", f"{path} is not text in a known encoding. Save it as UTF-8.")
+        raise InputError("unreadable_file", f"{name} is not text in a known encoding. Save it as UTF-8.")
     return with_unix_line_ends(text)
 
 

@@ -54,6 +54,17 @@ class Catalogs:
                     self.troubles[catalog.label] = f"{catalog.label} could not be synced. {error.message} {instead}"
             self._is_refreshed = True
 
+    def use_as_they_are(self) -> None:
+        self._is_refreshed = True
+
+    def ages(self) -> list[str]:
+        synced = [(each.label, each.synced()) for each in self.remote if each.label not in self.troubles]
+        return [
+            f"The index of {label} holds {last.tables:,} tables, synced {ago(last.at)}."
+            for label, last in synced
+            if last
+        ]
+
     def schemas(self) -> list[tuple[str, int]]:
         """Each `catalog.schema` with its number of tables, largest first."""
         with self._lock:

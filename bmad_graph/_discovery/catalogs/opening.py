@@ -6,11 +6,15 @@ from pathlib import Path
 from bmad_graph._discovery.catalogs.snapshot import Snapshot
 from bmad_graph._discovery.catalogs.source import Catalog
 from bmad_graph._errors import InputError, did_you_mean
-from bmad_graph._locations import Location, without_password
+from bmad_graph._locations import DATABRICKS, Location, without_password
 
 
 def open_catalog(location: Location, cache: Path) -> Catalog:
     """`cache` is where a catalog on a server keeps its copy."""
+    if isinstance(location, str) and (match := DATABRICKS.fullmatch(location)):
+        from bmad_graph._discovery.catalogs.unity.catalog import UnityCatalog
+
+        return UnityCatalog(match[1] or "", cache)
     if isinstance(location, str) or location.suffix.lower() not in {".jsonl", ".ndjson"}:
         raise InputError(
             "unsupported_catalog",

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 
 from bmad_graph._discovery.tables import Table
 
@@ -62,3 +63,21 @@ class RemoteCatalog(Catalog):
     @abstractmethod
     def confirm(self, name: str) -> Table | None:
         """`catalog.schema.table` as the server has it now. None means that it is absent, or not of this source."""
+
+
+@dataclass(frozen=True)
+class RowSource:
+    """How DuckDB reads one table's rows."""
+
+    relation: str
+    """What follows FROM, with every name and path quoted."""
+    attach: Mapping[str, Path] = field(default_factory=dict)
+    """The databases that it needs attached, read-only, by alias."""
+
+
+class LocalData(Catalog):
+    """A catalog whose rows are on this machine, so SQL on it needs no permission."""
+
+    @abstractmethod
+    def rows(self, full_name: str) -> RowSource | None:
+        """None for a table that is not of this source. Letter case is ignored."""

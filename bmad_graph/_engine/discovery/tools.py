@@ -37,6 +37,11 @@ class DiscoveryTools:
         self.files |= {path: False for path in found if path not in self.files}
         return "\n".join(found) or remark("no_files", keyword=keyword)
 
+    def repo_content_search(self, text: str, glob: str = "") -> str:
+        found = self._sources.files.search_contents(text, glob)
+        self.files |= {path: False for path in found.paths if path not in self.files}
+        return "\n".join(found.lines) or remark("no_lines", text=text)
+
     def get_repo_file(self, path: str, start_line: int = 1) -> str:
         file = self._sources.files.read(path, start_line)
         self.files[file.path] = True

@@ -58,6 +58,7 @@ unfilled_slot: >-
 no_sources: No catalog or repository is connected, so nothing can be looked up.
 no_tables: "No table matches {keyword!r}."
 no_files: "No file's path matches {keyword!r}."
+no_lines: "No line holds {text!r}."
 too_many_lookups: "Not run: a reply may make {limit} lookups."
 analyst_setback: Your last reply could not be used. Make a lookup, or answer briefly in plain text.
 look_first: Make a lookup before you answer.

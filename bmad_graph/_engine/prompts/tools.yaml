@@ -115,6 +115,12 @@ analyst:
     required: [keyword]
     arguments:
       keyword: {type: string, description: "A few words, a pattern with %, or alternatives as a|b."}
+  repo_content_search:
+    description: Find lines in repository files, such as the uses of a table.
+    required: [text]
+    arguments:
+      text: {type: string, description: "Plain text, or alternatives as a|b."}
+      glob: {type: string, description: "A folder, or a pattern such as *.sql."}
   get_repo_file:
     description: Read a repository file.
     required: [path]
