@@ -24,6 +24,7 @@ Severity = Literal["error", "warning", "info"]
 
 _TEXT_SUFFIXES = frozenset({".md", ".csv", ".yaml", ".yml", ".toml", ".xml", ".json", ".txt", ".html"})
 _SECRET = re.compile(r"(secret|credential|token|service.?account)s?\.(?!md$)", re.IGNORECASE)
+_PACK_FOLDER = re.compile(r"\{\{?bmad_folder\}\}?")
 _ROOT_PREFIX = re.compile(r"\{\{?project[-_]root\}\}?(/)?")
 
 
@@ -67,36 +68,54 @@ class PackFiles:
         self._below: dict[Path, dict[str, list[Path]]] = {}
         self._located: dict[str, Path] = {}
         self._yaml: dict[str, Any] = {}
-        self._spellings: dict[Path, dict[str, str]] = {}
+        self._spellings: dict[str, dict[str, str]] = {}
+        self._joined: dict[tuple[Path, str], Path] = {}
+        self._real_folders: dict[str, Path] = {}
 
     def has(self, path: Path) -> bool:
         """Whether `path` is, after symlinks, a text file of the pack and no secret."""
-        if path not in self._has:
-            self._has[path] = self.holds(path, _TEXT_SUFFIXES)
-        return self._has[path]
+        if (known := self._has.get(path)) is None:
+            known = self._has[path] = self.holds(path, _TEXT_SUFFIXES)
+        return known
 
     def holds(self, path: Path, suffixes: Container[str]) -> bool:
         """Like `has`, for other kinds of file."""
         if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on names that are too long.
             return False
-        real = _real(path)
+        real = self._real_file(path)
         if real.suffix.lower() not in suffixes or _SECRET.search(real.name):
             return False
         inside = (real.parts[len(root) :] for root in self._roots if real.parts[: len(root)] == root)
         return any(not any(part.startswith(".") for part in parts) for parts in inside)
 
+    def _real_file(self, path: Path) -> Path:
+        """Files share their folders, which are resolved once. On Windows even a plain name may be another's alias."""
+        if os.name == "nt" or path.is_symlink():
+            return _real(path)
+        folder, name = os.path.split(path)
+        if folder not in self._real_folders:
+            self._real_folders[folder] = _real(path.parent)
+        return self._real_folders[folder] / name
+
+    def join(self, folder: Path, written: str) -> Path:
+        """`folder / written` without its `..`. Packs repeat their paths, and each new `Path` is costly."""
+        if (path := self._joined.get((folder, written))) is None:
+            path = folder / written
+            path = self._joined[folder, written] = Path(os.path.normpath(path)) if ".." in path.parts else path
+        return path
+
     def as_on_disk(self, path: Path) -> Path:
         """Windows ignores case and macOS also how accents are encoded, so packs written there are loose with both."""
         if self.has(path) or path.parts[: len(self.project.parts)] != self.project.parts:
             return path
-        found = self.project
+        found = str(self.project)
         for part in path.parts[len(self.project.parts) :]:
             if found not in self._spellings:
                 self._spellings[found] = {_folded(name): name for name in _names_in(found)}
             if not (name := self._spellings[found].get(_folded(part))):
                 return path
-            found /= name
-        return found if self.has(found) else path
+            found = os.path.join(found, name)  # noqa: PTH118 - most of these are dropped, and text is cheaper.
+        return Path(found) if self.has(Path(found)) else path
 
     def read(self, path: Path, limit: int = MAX_FILE_BYTES) -> str:
         if path not in self._texts or len(self._texts[path]) > limit:
@@ -169,7 +188,7 @@ class PackFiles:
             # At the top, a folder called `data` is a module.
             ignored = skipped - SAMPLE_FOLDERS if Path(parent) == self.folder else skipped
             folders[:] = sorted(name for name in folders if name not in ignored and not name.startswith("."))
-            yield from (Path(parent, name) for name in sorted(names))
+            yield from map(Path(parent).joinpath, sorted(names))
 
     def names_below(self, folder: Path) -> dict[str, list[Path]]:
         """For each name in `folder` or in a folder just below it, the folders that hold it."""
@@ -189,14 +208,14 @@ class PackFiles:
         if written not in self._located:
             first, _, rest = self.without_root(written.replace("\\", "/")).partition("/")
             base = self.folder if first in PACK_NAMES else self.project / (first or "/")
-            self._located[written] = self.as_on_disk(Path(os.path.normpath(base / rest)))
+            self._located[written] = self.as_on_disk(self.join(base, rest))
         return self._located[written]
 
     def without_root(self, text: str) -> str:
         """`text` with its paths relative to the project."""
         if "{" not in text:
             return text
-        text = re.sub(r"\{\{?bmad_folder\}\}?", lambda _: self.folder.name, text)
+        text = _PACK_FOLDER.sub(lambda _: self.folder.name, text)
         return _ROOT_PREFIX.sub(lambda match: "" if match[1] else ".", text)
 
     def module_of(self, path: Path) -> str:
@@ -245,7 +264,7 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _names_in(folder: Path) -> list[str]:
+def _names_in(folder: Path | str) -> list[str]:
     try:
         return sorted(os.listdir(folder))  # noqa: PTH208 - only the names are needed.
     except OSError:

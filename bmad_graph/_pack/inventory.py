@@ -9,7 +9,7 @@ from bmad_graph._pack.agent_file import Agent, is_agent_skill, read_agent
 from bmad_graph._pack.config import Config, table
 from bmad_graph._pack.files import REINSTALL, PackFiles
 from bmad_graph._pack.manifest import Row
-from bmad_graph._text.frontmatter import parse_page
+from bmad_graph._text.frontmatter import body_of, parse_page
 
 _ENTRY_NAME = re.compile(r"workflow(-[\w-]+)?\.md|workflow\.ya?ml")
 _PACK_PATH = re.compile(r"\{project-root\}/[\w./{}-]+\.(?:md|yaml|xml)")
@@ -162,7 +162,7 @@ class Inventory:
             return self._rewritten_as_steps(path) or path
         if path.name != "SKILL.md":
             return path
-        body, beside = parse_page(self._files.read_optional(path)).body, path.with_name("workflow.md")
+        body, beside = body_of(self._files.read_optional(path)), path.with_name("workflow.md")
         if len(body) > _LONGEST_POINTER:
             return path
         if beside.name in body and self._files.has(beside):

@@ -51,9 +51,9 @@ _RENAMED = {
 
 def hand_over(body: str) -> Forwarding | None:
     """Where a skill forwards to, if forwarding is all that it does. Its metadata is no guide."""
-    if len(body) > _LONGEST_SHIM or not _HANDS_OVER.search(body) or _WORK_OF_ITS_OWN.search(body):
+    if len(body) > _LONGEST_SHIM or not (calls := list(_INVOKES.finditer(body))):
         return None
-    if not (calls := list(_INVOKES.finditer(body))):
+    if not _HANDS_OVER.search(body) or _WORK_OF_ITS_OWN.search(body):
         return None
     order = body[calls[-1].start() :].strip()
     intent = _INTENT.search(order)

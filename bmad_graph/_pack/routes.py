@@ -8,7 +8,7 @@ from bmad_graph._errors import InputError, did_you_mean
 from bmad_graph._pack.files import REINSTALL, PackFiles
 from bmad_graph._pack.inventory import Entry, Inventory, short_name
 from bmad_graph._pack.old_names import Forwarding, hand_over, successor
-from bmad_graph._text.frontmatter import parse_page
+from bmad_graph._text.frontmatter import body_of
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,16 @@ class Router:
                     self._other_codes.add(item.code.lower())
         self._routes = {entry: self._route(entry) for entry in inventory.entries}
         self.routes = tuple(self._routes.values())
+        self._by_name: dict[str, list[WorkflowRoute]] = defaultdict(list)
+        for entry, route in self._routes.items():
+            for name in self._names(entry):
+                self._by_name[name].append(route)
 
     def find(self, name: str) -> WorkflowRoute:
         """The workflow that does the work: a forwarding skill or an old name gives its target."""
         wanted = name.strip().lstrip("/*").lower()
+        if len(named := self._by_name.get(wanted, [])) == 1:
+            return self._past_shims(named[0])
         for names_of in (self._names, self._commands, self._codes):
             matches = [route for entry, route in self._routes.items() if wanted in names_of(entry)]
             if len(matches) == 1 and not (names_of == self._codes and wanted in self._other_codes):
@@ -89,7 +95,7 @@ class Router:
     def _past_shims(self, route: WorkflowRoute) -> WorkflowRoute:
         passed = [route.name]
         while route.workflow_file.name == "SKILL.md" and (
-            forwarding := hand_over(parse_page(self._files.read_optional(route.workflow_file)).body)
+            forwarding := hand_over(body_of(self._files.read_optional(route.workflow_file)))
         ):
             if not (target := self._entry(forwarding.target, route.module)):
                 message = f"`{route.name}` forwards to `{forwarding.target}`, which the pack lacks. {REINSTALL}"

@@ -10,6 +10,7 @@ from bmad_graph._text.variables import VARIABLE
 
 _BLOCK = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"""^(?:"(.*?)"|'(.*?)'|(-*[^\s#*>|\[{"'-].*?)):(?=\s|$)""", re.MULTILINE)
+_BARE_VARIABLE = re.compile(r"\{[\w-]+\}")
 _COMMENT = re.compile(r"""^(?:"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*'|[^#\n]|(?<=\S)#)*+(#.*)""", re.MULTILINE)
 
 
@@ -43,8 +44,7 @@ class Page:
 
 
 def parse_page(text: str) -> Page:
-    match = _BLOCK.match(text)
-    if not match or not _is_frontmatter(match[1]):
+    if not (match := _frontmatter(text)):
         return Page({}, text)
     raw, body = match[1], text[match.end() :]
     try:
@@ -56,9 +56,14 @@ def parse_page(text: str) -> Page:
     blocks = dict(_key_blocks(raw))
     for key in values:
         # YAML reads `key: {name}` as a mapping, but its author meant a variable.
-        if re.fullmatch(r"\{[\w-]+\}", scalar := _scalar(blocks.get(key, ":"))):
+        if _BARE_VARIABLE.fullmatch(scalar := _scalar(blocks.get(key, ":"))):
             values[key] = scalar
     return Page({str(key): value for key, value in values.items()}, body, raw)
+
+
+def body_of(text: str) -> str:
+    """The `body` of `parse_page(text)`, without the cost of loading the frontmatter."""
+    return text[match.end() :] if (match := _frontmatter(text)) else text
 
 
 def recover_keys(raw: str) -> dict[str, Any]:
@@ -72,6 +77,11 @@ def recover_keys(raw: str) -> dict[str, Any]:
         except (ValueError, KeyError, TypeError):
             values[key] = _scalar(block)
     return values
+
+
+def _frontmatter(text: str) -> re.Match[str] | None:
+    match = _BLOCK.match(text)
+    return match if match and _is_frontmatter(match[1]) else None
 
 
 def _is_frontmatter(raw: str) -> bool:

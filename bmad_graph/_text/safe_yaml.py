@@ -8,6 +8,7 @@ import yaml
 MAX_NODES = 50_000
 MAX_CHARACTERS = 4_000_000
 MAX_DEPTH = 60
+_SAFE_DEPTH_IN_C = 400
 
 
 class _Loader(yaml.SafeLoader):
@@ -20,12 +21,15 @@ class _Loader(yaml.SafeLoader):
 
 
 class _QuickLoader(_Loader):
-    """Takes its events from libyaml. Nodes are still composed in Python, since deep nesting overflows C's stack."""
+    """Parses with libyaml. A text that may nest deeply is still composed in Python, since it overflows C's stack."""
 
     def __init__(self, text: str) -> None:
         super().__init__("")
         parser = yaml.CSafeLoader(text)
         vars(self).update(check_event=parser.check_event, peek_event=parser.peek_event, get_event=parser.get_event)
+        # Each level of nesting takes one of these characters.
+        if sum(map(text.count, "[{-?:")) <= _SAFE_DEPTH_IN_C:
+            vars(self).update(get_single_node=parser.get_single_node)
 
 
 class _Dumper(yaml.SafeDumper):

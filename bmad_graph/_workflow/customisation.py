@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,6 @@ class Customisation:
         self.root = route.workflow_file.parent
         self.faults: list[Fault] = []
         self._files = pack.files
-        # The same guard as for the pack's files, over the whole project.
-        self._project_files = PackFiles(pack.project, pack.project, ())
         self._variables = pack.config.variables(route.module)
         self._own = {"skill-root": pack.files.relative(self.root), "skill-name": self.root.name}
         self.values = self._layered(self.root / "customize.toml", self.root.name)
@@ -66,7 +65,9 @@ class Customisation:
                 raise InputError("variable_too_large", message)
             return shown
 
-        return _TOKEN.sub(value, text) if "{workflow." in text else text
+        if "{workflow." not in text:
+            return text
+        return "\n".join(_TOKEN.sub(value, line) if "{workflow." in line else line for line in text.split("\n"))
 
     def keys_in(self, text: str) -> list[str]:
         return list(dict.fromkeys(_KEY.findall(text)))
@@ -129,6 +130,11 @@ class Customisation:
         if fault not in self.faults:
             self.faults.append(fault)
 
+    @cached_property
+    def _project_files(self) -> PackFiles:
+        """The same guard as for the pack's files, over the whole project."""
+        return PackFiles(self._files.project, self._files.project, ())
+
     def _layered(self, defaults: Path | None, name: str) -> dict[str, Any]:
         paths = [*([defaults] if defaults else []), *self._overrides(name)]
         values = table(merge(*map(self._files.read_toml, paths)), "workflow")
@@ -168,7 +174,7 @@ class Customisation:
     def _existing(self, written: str) -> Path | None:
         path = fill(self.rooted(written.replace("\\", "/")), self._variables)
         bases = (self._files.project,) if written.startswith("{") else (self.root, self._files.project)
-        return next(filter(self._reader, (Path(os.path.normpath(base / path)) for base in bases)), None)
+        return next(filter(self._reader, (self._files.join(base, path) for base in bases)), None)
 
     def _reader(self, path: Path) -> PackFiles | None:
         return next((files for files in (self._files, self._project_files) if files.has(path)), None)

@@ -35,15 +35,15 @@ def beyond_documents(what: str) -> str:
     return f"It {what}, and bmad-graph only writes documents. Run it in your IDE."
 
 
-def web_need(text: str) -> Literal["unused", "useful", "essential"]:
-    uses = list(_WEB.finditer(text.lower()))
+def web_need(lowered: str) -> Literal["unused", "useful", "essential"]:
+    uses = list(_WEB.finditer(lowered)) if "web" in lowered or "internet" in lowered else []
     if any(_REQUIRED_AFTER.match(use.string, use.end()) or _REQUIRED_BEFORE.search(_lead(use)) for use in uses):
         return "essential"
     return "useful" if uses else "unused"
 
 
-def uses_subagents(text: str) -> bool:
-    return bool(_SUBAGENT.search(text.lower()))
+def uses_subagents(lowered: str) -> bool:
+    return bool(_SUBAGENT.search(lowered))
 
 
 def _lead(match: re.Match[str]) -> str:

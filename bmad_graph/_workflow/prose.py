@@ -26,7 +26,7 @@ def lines_of(text: str) -> Iterator[tuple[str, bool]]:
     """Each line, and whether it belongs to fenced code."""
     fence = ""
     for line in text.split("\n"):
-        mark = match[1] if (match := _FENCE.match(line)) else ""
+        mark = match[1] if ("```" in line or "~~~" in line) and (match := _FENCE.match(line)) else ""
         yield line, bool(fence or mark)
         if not fence:
             fence = mark
@@ -36,7 +36,7 @@ def lines_of(text: str) -> Iterator[tuple[str, bool]]:
 
 def heading(line: str) -> tuple[int, str] | None:
     """A heading's level and title."""
-    return (len(match[1]), match[2].strip()) if (match := _HEADING.fullmatch(line)) else None
+    return (len(match[1]), match[2].strip()) if "#" in line and (match := _HEADING.fullmatch(line)) else None
 
 
 def sections(text: str, level: int = 2) -> list[Section]:

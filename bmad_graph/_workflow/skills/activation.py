@@ -8,7 +8,8 @@ from bmad_graph._workflow.prose import heading, joined, lines_of, sections, sent
 ACTIVATION = re.compile(r"(on )?activation( sequence| steps)?|initiali[sz]ation( sequence)?", re.IGNORECASE)
 
 # Wherever one of these stands, the rest of its line is about it too.
-_HOOK = re.compile(r"workflow\.(?:on_complete|activation_steps_\w+)|resolve_customization\.py --")
+_HOOK = re.compile(r"workflow\.(?:on_complete|activation_steps_\w)")
+_RESOLVER = "resolve_customization.py --"
 _CONVENTIONS_TITLE = re.compile(r"conventions|resolution rules", re.IGNORECASE)
 _CONVENTION = re.compile(
     r"- (?:bare paths|forward slashes|`[^`]*`(?:-prefixed paths)? (?:resolves?|→|is this))", re.IGNORECASE
@@ -47,16 +48,20 @@ def without_activation(text: str) -> str:
 
 def without_hooks(text: str) -> str:
     """Without the sentences that run a hook. The hooks that are set are added where they belong."""
-    if not _HOOK.search(text):
+    if not _runs_a_hook(text):
         return text
     kept = []
     for line, fenced in lines_of(text):
-        if fenced or not _HOOK.search(line):
+        if fenced or not _runs_a_hook(line):
             kept.append(line)
         elif not (parts := split_marker(line))[1].startswith("<"):  # Half a tag would be worse than none.
-            before = " ".join(takewhile(lambda sentence: not _HOOK.search(sentence), sentences(parts[1])))
+            before = " ".join(takewhile(lambda sentence: not _runs_a_hook(sentence), sentences(parts[1])))
             kept += [parts[0] + before] if before else []
     return tidy("\n".join(kept))
+
+
+def _runs_a_hook(text: str) -> bool:
+    return _RESOLVER in text or bool(_HOOK.search(text))
 
 
 def _without_conventions(text: str) -> str:

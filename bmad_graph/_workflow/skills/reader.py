@@ -53,7 +53,7 @@ def compile_skill(pack: Pack, skill: Skill, intent: str | None = None) -> Workfl
         intents=shape.intents,
         result_files=result_files,
         result_keys=result_keys,
-        uses_subagents=needs.uses_subagents(text),
+        uses_subagents=needs.uses_subagents(text.lower()),
         web=_web_need(shape, text),
         warnings=tuple(dict.fromkeys(map(str, skill.faults))),
         obstacle=too_long or _lost_settings(pack, skill) or _obstacle(pack, steps),
@@ -114,9 +114,10 @@ def _applied_skills(pack: Pack, skill: Skill, text: str) -> dict[str, str]:
 
 def _web_need(shape: Shape, text: str) -> Literal["unused", "useful", "essential"]:
     """A skill may need the web for one of its intents only."""
-    if any(intent.lower() in ("", shape.intent) for intent in _WEB_REQUIRED.findall(text)):
+    required_for = _WEB_REQUIRED.findall(text)
+    if any(intent.lower() in ("", shape.intent) for intent in required_for):
         return "essential"
-    return needs.web_need(_WEB_REQUIRED.sub("", text))
+    return needs.web_need((_WEB_REQUIRED.sub("", text) if required_for else text).lower())
 
 
 def _result(shape: Shape, product: Product) -> tuple[dict[str, str], tuple[str, ...]]:

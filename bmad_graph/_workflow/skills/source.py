@@ -8,15 +8,16 @@ from bmad_graph._errors import InputError
 from bmad_graph._pack.files import REINSTALL, Fault
 from bmad_graph._pack.pack import Pack
 from bmad_graph._pack.routes import WorkflowRoute
-from bmad_graph._text.frontmatter import parse_page
+from bmad_graph._text.frontmatter import body_of
 from bmad_graph._workflow.customisation import MAX_ATTACHMENT_BYTES, Customisation
+from bmad_graph._workflow.file_names import SUFFIXES, FileNames
 from bmad_graph._workflow.prose import joined
 from bmad_graph._workflow.skills.activation import without_activation, without_hooks
 
 MAX_SKILL_BYTES = 200_000
 MAX_SKILL_FILES = 200
 
-_PATH = re.compile(r"(?<![\w{}./-])[\w{}./-]{1,300}\.(?:md|csv|ya?ml|json|txt|html|xml|py)(?![\w/-])")
+_PATH = FileNames(r"[\w{}./-]", f"{SUFFIXES}|py")
 _OWN_FILE = re.compile(r"`(?:\./|\{skill-root\}/)?((?:references|assets)/[\w-]{1,100}\.(?:md|csv|ya?ml|json|html))`")
 _QUOTED = re.compile(r"`([\w-]+)`")
 _STANDING_FACTS = re.compile(r"`?\{workflow\.persistent_facts\}`?")
@@ -34,7 +35,7 @@ class Skill:
         self._located: dict[str, Path | None] = {}
         self.path = pack.files.relative(route.workflow_file)
         text = pack.files.read(route.workflow_file, MAX_SKILL_BYTES)
-        self.body = parse_page(text).body.strip()
+        self.body = body_of(text).strip()
         if not self.body:
             raise InputError("empty_file", f"{self.path} holds no instructions. {REINSTALL}")
         self.files: dict[str, str] = {}
@@ -44,13 +45,15 @@ class Skill:
 
     def resolve(self, text: str) -> str:
         """`text` as the planner reads it."""
-        text = _STANDING_FACTS.sub("the standing facts", without_hooks(text))
+        text = without_hooks(text)
+        if "persistent_facts" in text:
+            text = _STANDING_FACTS.sub("the standing facts", text)
         return self._with_paths(self.settings.resolve(text))
 
     def _with_paths(self, text: str) -> str:
-        def relative(match: re.Match[str]) -> str:
-            path = self._locate(match[0])
-            return self._files.relative(path) if path and path != self.route.workflow_file else match[0]
+        def relative(name: str) -> str:
+            path = self._locate(name)
+            return self._files.relative(path) if path and path != self.route.workflow_file else name
 
         return self.settings.rooted(_PATH.sub(relative, text))
 
@@ -66,7 +69,7 @@ class Skill:
         return [path for path in dict.fromkeys(map(self._files.relative, paths)) if path in self.files]
 
     def page(self, path: str) -> str:
-        return parse_page(self.files[path]).body.strip()
+        return body_of(self.files[path]).strip()
 
     def report(self, problem: str, remedy: str, code: str, line: int | None = None) -> None:
         self.faults.append(Fault(self.path, problem, remedy, line, code=code))
@@ -74,6 +77,8 @@ class Skill:
     def _report_missing(self, text: str) -> None:
         lines: dict[str, int] = {}
         for number, line in enumerate(text.split("\n"), 1):
+            if "{" not in line and "/" not in line:
+                continue
             for name in _OWN_FILE.findall(line) + (["customize.toml"] if self.settings.keys_in(line) else []):
                 lines.setdefault(name, number)
         for name, number in lines.items():
@@ -109,7 +114,7 @@ class Skill:
         if written not in self._located:
             root = self.settings.root
             # A page in a subfolder may climb to the skill's root.
-            path = Path(os.path.normpath(root / written.removeprefix("{skill-root}/").removeprefix("../")))
+            path = self._files.join(root, written.removeprefix("{skill-root}/").removeprefix("../"))
             is_script = path.suffix == ".py" and os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises on long names.
             self._located[written] = (
                 path if path.is_relative_to(root) and (is_script or self._files.has(path)) else None

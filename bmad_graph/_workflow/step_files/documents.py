@@ -19,6 +19,7 @@ _WRITING = re.compile(r"\b(create|copy|initiali[sz]e|write|save|append|populate)
 _SEARCHING = re.compile(r"\b(look for|search|find|load|read)\b", re.IGNORECASE)
 _GLOB = re.compile(r"(?:`|\}/)([\w{}*./-]{1,200}\.md)\b")
 _PROGRESS_KEY = re.compile(r"\b\w{0,30}[sS]teps_?[cC]ompleted\b")
+_STEP_NAME = re.compile(r"step name\b(?<!\wstep name)")
 _STATUS = re.compile(
     r"""(?:^\W{0,12}status:|\b[Ss]et\W{1,3}status\W{0,3}?(?:to|:|=)) *['"`]?([a-z][a-z-]*)(?:['"`]|$)""", re.MULTILINE
 )
@@ -51,14 +52,15 @@ def find_output(
     progress_key = progress_keys(files.get(template or "", "") + "\n" + text)[0]
     examples = re.findall(rf"{progress_key}\W{{1,6}}\[ *(\S)", text)
     numbers = sum(example.isdigit() for example in examples)
-    statuses = _STATUS.findall(last.text)
+    names = len(_STEP_NAME.findall(text)) + examples.count("'") + examples.count('"')
+    statuses = _STATUS.findall(last.text) if "status" in last.text else []
     return Output(
         folder=folder,
         name=final_name or name,
         template=template,
         working_name=name if final_name else None,
         progress_key=progress_key,
-        numbered_progress=numbers > len(re.findall(r"\bstep name\b", text)) + examples.count("'") + examples.count('"'),
+        numbered_progress=numbers > names,
         final_status=statuses[-1] if statuses else None,
     )
 
@@ -73,7 +75,7 @@ def find_inputs(name: str, sources: Sequence[Source], output: Output | None) -> 
     """`sources` are the entry and the first step. A search for the workflow's own document is not an input."""
     globs = []
     for line in _lines(sources):
-        if not re.search(r"\bexample\b", line, re.IGNORECASE):
+        if ".md" in line and not re.search(r"\bexample\b", line, re.IGNORECASE):
             globs += [glob for written in _GLOB.findall(line) if (glob := _file_glob(written, line))]
     subject = output.subject if output else None
     own = [posixpath.basename(own) for own in (output.name, output.working_name) if own] if output else []

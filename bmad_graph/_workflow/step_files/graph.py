@@ -43,6 +43,7 @@ class StepGraph:
         self._files = files
         self._entry = entry
         self._links: dict[Path, list[Link]] = {}
+        self._own_folders: set[Path] = set()
         if not start.exists:
             message = f"Its first step, {files.relative(start.path)}, is missing. {REINSTALL}"
             raise InputError("not_runnable", message)
@@ -98,17 +99,17 @@ class StepGraph:
             pending += dict.fromkeys(
                 link.path for link in self._links[path] if link.exists and link.path not in pending
             )
-            if not any(other.parent == path.parent for other in self._links if other != path):
+            if source.folder not in self._own_folders:
+                self._own_folders.add(source.folder)
                 beside = filter(is_step_file, sorted(path.parent.glob("*.md")))
                 known = {*pending, *self._other_starts}
                 pending += [other for other in beside if other not in known and self._files.has(other)]
         return dict(sorted(sources.items(), key=lambda item: _order(item[1].path)))
 
     def _is_own(self, path: Path) -> bool:
-        own_folders = {step.parent for step in self._links}
         if path in self._other_starts:
             return False
-        return path.parent in own_folders or (
+        return path.parent in self._own_folders or (
             path.is_relative_to(self._entry.root) and path.parent not in self._foreign
         )
 
@@ -121,7 +122,7 @@ class StepGraph:
         names = {source.path: name for name, source in self.sources.items()}
         nodes = {}
         for name, source in self.sources.items():
-            beside = [path for path in names if path.parent == source.path.parent]
+            beside = (other.path for other in self.sources.values() if other.folder == source.folder)
             links = self._links[source.path] + links_by_number(source, beside)
             continuation = name in self.continuations
             if continuation:  # Its lists of steps are tables and examples: it picks its target at run time.

@@ -54,10 +54,11 @@ class Link:
 
 
 def is_step_file(path: Path) -> bool:
-    if path.suffix != ".md" or path.parent.name in SAMPLE_FOLDERS:
+    if path.suffix != ".md" or (folder := path.parent.name) in SAMPLE_FOLDERS:
         return False
-    in_step_folder = "steps" in re.split(r"[-_ ]", path.parent.name.lower()) and not is_entry_file(path)
-    return bool(_STEP_NAME.match(path.name)) or (in_step_folder and not _NOT_A_STEP.match(path.stem))
+    if _STEP_NAME.match(path.name):
+        return True
+    return "steps" in re.split(r"[-_ ]", folder.lower()) and not (is_entry_file(path) or _NOT_A_STEP.match(path.stem))
 
 
 def is_entry_file(path: Path) -> bool:
@@ -78,8 +79,7 @@ def find_links(source: Source) -> list[Link]:
         if _BRANCH_KEY.match(mention.key) and mention.path.suffix == ".md" and not is_entry_file(mention.path)
     ]
     # A link with more work after it is a way out, even where its condition stands in an earlier paragraph.
-    sections = (index for index, line in enumerate(source.lines) if line[:1] == "#" and not _SCORECARD.match(line[:80]))
-    closing = max(sections, default=0)
+    closing = _last_section(source.lines)
     for mention in source.mentions:
         if _names_a_step(mention) and _is_transition(source, mention):
             line = source.lines[mention.line][: 2 * _LOOK_BACK]
@@ -96,6 +96,8 @@ def links_by_number(source: Source, steps: Iterable[Path]) -> list[Link]:
     numbered = {step_number(path): path for path in steps}
     links = []
     for section in re.split(r"^## ", "\n".join(source.lines), flags=re.MULTILINE):
+        if not _TO_A_NUMBER.search(section.lower()):
+            continue
         items = {int(number) for number in _ITEM_NUMBER.findall(section)}
         for match in _BY_NUMBER.finditer(section):
             number, start = int(match[1]), match.start()
@@ -106,6 +108,13 @@ def links_by_number(source: Source, steps: Iterable[Path]) -> list[Link]:
                 links.append(Link(target, exists=True))
                 del numbered[number, ""]
     return links
+
+
+def _last_section(lines: list[str]) -> int:
+    for index in reversed(range(len(lines))):
+        if lines[index].startswith("#") and not _SCORECARD.match(lines[index][:80]):
+            return index
+    return 0
 
 
 def _names_a_step(mention: Mention) -> bool:

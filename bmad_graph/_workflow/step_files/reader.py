@@ -22,8 +22,9 @@ from bmad_graph._workflow.step_files.saves import find_saves
 from bmad_graph._workflow.step_files.source import Source
 from bmad_graph._workflow.step_files.subject import stated_purpose, work_on
 
+_TITLE = re.compile(r"^# (.*)", re.MULTILINE)
 _OPTIONAL_TITLE = re.compile(r"\(optional( step)?\)", re.IGNORECASE)
-_OPTIONAL_BODY = re.compile(r"^\W{0,12}(optional step\b|this step is optional\b)", re.IGNORECASE | re.MULTILINE)
+_OPTIONAL_BODY = re.compile(r"\n\W{0,12}+(optional step\b|this step is optional\b)", re.IGNORECASE)
 
 
 def compile_step_files(pack: Pack, route: WorkflowRoute, entry: Source, intent: str | None = None) -> Workflow:
@@ -58,6 +59,7 @@ def compile_step_files(pack: Pack, route: WorkflowRoute, entry: Source, intent: 
     faults = dict.fromkeys(fault for source in (entry, *sources.values()) for fault in source.faults)
     for fault in faults:
         pack.files.report_workflow_fault(fault)
+    lowered = text.lower()
     return Workflow(
         name=route.name,
         module=route.module,
@@ -73,8 +75,8 @@ def compile_step_files(pack: Pack, route: WorkflowRoute, entry: Source, intent: 
         files=files,
         intent=mode if len(modes) > 1 else None,
         intents=tuple(modes) if len(modes) > 1 else (),
-        uses_subagents=uses_subagents(text),
-        web=web_need(text),
+        uses_subagents=uses_subagents(lowered),
+        web=web_need(lowered),
         warnings=tuple(map(str, faults)),
         obstacle=obstacle,
     )
@@ -91,9 +93,9 @@ def _subject(pack: Pack, route: WorkflowRoute, entry: Source, *, has_create: boo
 
 def _step(files: PackFiles, graph: StepGraph, name: str, attachments: Iterable[str], output: Output | None) -> Step:
     source = graph.sources[name]
-    heading = next((line[2:].strip() for line in source.text.split("\n") if line.startswith("# ")), name)
+    heading = title[1].strip() if (title := _TITLE.search(source.text)) else name
     description = str(source.values.get("description") or "").strip()
-    marked_optional = _OPTIONAL_TITLE.search(f"{heading}\n{description}") or _OPTIONAL_BODY.search(source.text)
+    marked_optional = _OPTIONAL_TITLE.search(f"{heading}\n{description}") or _OPTIONAL_BODY.search(f"\n{source.text}")
     optional = bool(marked_optional) or source.values.get("optional") is True
     continuation = name in graph.continuations
     return Step(

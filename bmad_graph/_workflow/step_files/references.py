@@ -18,15 +18,14 @@ def report_loose_references(source: Source, variables: Collection[str]) -> None:
             problem = f"`{key}` is read from the config key `{setting}`, which is not set."
             source.report("unresolved_variable", problem, "Add it to the module's config.yaml.", source.line_of(key))
     seen = {*variables, *source.settings_used.values()}
-    for index, line in enumerate(source.text.split("\n")):
-        for match in VARIABLE.finditer(line) if "{" in line else ():
-            name = match[1] or match[2]
-            starts_path = line[match.end() : match.end() + 1] == "/"
-            if name not in seen and (_FOLDER_SETTING if starts_path else _LINK_KEY).fullmatch(name):
-                seen.add(name)
-                remedy = f"Set it in {'the config' if starts_path else 'the frontmatter'}."
-                problem = f"It uses {{{name}}}, which is not set."
-                source.report("unresolved_variable", problem, remedy, source.first_line + index)
+    for match in VARIABLE.finditer(source.text):
+        name = match[1] or match[2]
+        starts_path = source.text.startswith("/", match.end())
+        if name not in seen and (_FOLDER_SETTING if starts_path else _LINK_KEY).fullmatch(name):
+            seen.add(name)
+            remedy = f"Set it in {'the config' if starts_path else 'the frontmatter'}."
+            line = source.first_line + source.text.count("\n", 0, match.start())
+            source.report("unresolved_variable", f"It uses {{{name}}}, which is not set.", remedy, line)
     used = {mention.key for mention in source.mentions}
     for mention in source.key_mentions():
         path = mention.path

@@ -9,6 +9,7 @@ from bmad_graph._workflow.model import Output
 from bmad_graph._workflow.prose import heading, lines_of
 
 _OPENING = re.compile(r"\s*(?:`{3,}|~{3,}) *(?:markdown|md)\s*", re.IGNORECASE)
+_MARKDOWN_FENCE = re.compile(r"(?:```|~~~) *[mM]")  # Spares most steps a walk through their lines.
 _SAVING = re.compile(r"\b(?:append|sav(?:e|ing)|write)\b", re.IGNORECASE)
 _STRUCTURE = re.compile(
     r"^#+ (?:content|(?:final |complete )?(?:\w+ )?document) structure\W*\Z", re.IGNORECASE | re.MULTILINE
@@ -27,7 +28,7 @@ _LEAD_LINES = 2
 
 def find_saves(text: str, output: Output | None) -> tuple[str, ...]:
     """A block that may not apply, or that goes to another file, is left out."""
-    if not output or not output.name.endswith(".md"):
+    if not output or not output.name.endswith(".md") or not _MARKDOWN_FENCE.search(text):
         return ()
     own = {_plain(posixpath.basename(name)) for name in (output.name, output.working_name) if name}
     titles = []

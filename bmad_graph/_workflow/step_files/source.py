@@ -14,6 +14,7 @@ from bmad_graph._pack.files import Fault, PackFiles, Severity, line_in
 from bmad_graph._pack.layout import PACK_NAMES
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.variables import fill, variable_names
+from bmad_graph._workflow.file_names import SUFFIX
 
 MAX_SOURCE_BYTES = 200_000
 MAX_MENTIONS = 500
@@ -25,8 +26,7 @@ _PATH = r"[\w\u0300-\u036f{}%./\\-]"
 _TOKEN = re.compile(rf"(?<!{_PATH})(?:{_PATH}{{1,300}}\.[a-z]{{2,4}}(?![\w/-])|\{{\{{?[\w-]+\}}\}}?(?![\w{{}}/]))")
 _WORD_BEFORE = re.compile(rf"{_PATH}{{1,200}} $")
 _SETTING = re.compile(r"\{config_source\}:([\w-]+)")
-_SUFFIX = re.compile(r"\.(md|csv|ya?ml|json|txt|html|xml)")
-_FILE_NAME = re.compile(f"{_SUFFIX.pattern}$")
+_FILE_NAME = re.compile(f"{SUFFIX.pattern}$")
 _DEFINITION = re.compile(r"^[ \t]*[-*] +`(\w+)` *= *`([^`\n/]*/[^`\n]*)`", re.MULTILINE)
 _OWN_FOLDER_KEY = re.compile(r"(workflow|installed)_?(path|root|folder)", re.IGNORECASE)
 _OWN_FOLDER = ("installed_path", "workflow_path", "skill-root")
@@ -53,8 +53,9 @@ class Source:
     def __init__(self, files: PackFiles, path: Path, entry: "Source | None" = None) -> None:
         """`entry` is the workflow's entry file, whose keys its steps inherit. The entry itself has none."""
         self.path = path
+        self.folder = path.parent
         self.faults: list[Fault] = []
-        self.root: Path = entry.root if entry else path.parent
+        self.root: Path = entry.root if entry else self.folder
         self._files = files
         text = files.read(path, MAX_SOURCE_BYTES)
         if entry and not text.strip():
@@ -82,7 +83,7 @@ class Source:
         self.keys: dict[str, str] = self._resolve_keys(own, inherited)
         self.own_keys = [key for key in own if key in self.keys]
         self.mentions: list[Mention] = []
-        self.text = "\n".join(self._resolve_line(index) for index in range(len(self.lines)))
+        self.text = self._resolve_body()
 
     def key_mentions(self) -> list[Mention]:
         """The files that this file's own keys name, whether or not the body uses them."""
@@ -123,10 +124,15 @@ class Source:
                 keys[key] = self._files.relative(path)
         return keys
 
-    def _resolve_line(self, index: int) -> str:
-        line = self.lines[index]
-        if "{" not in line and not _SUFFIX.search(line):
-            return line
+    def _resolve_body(self) -> str:
+        lines = self.lines.copy()
+        for index, line in enumerate(self.lines):
+            # Few lines can name a file: those with a suffix, or with one of the keys.
+            if ("." in line and SUFFIX.search(line)) or ("{" in line and self.keys.keys() & variable_names(line)):
+                lines[index] = self._with_paths(index, line)
+        return self._filled("\n".join(lines))
+
+    def _with_paths(self, index: int, line: str) -> str:
         parts, done = [], 0
         for token in _TOKEN.finditer(line):
             start = self._start_of_path(line, done, token) if self._spaced else token.start()
@@ -142,7 +148,7 @@ class Source:
             is_path = exists and ("/" in written or "\\" in written)
             parts += [line[done:start], self._files.relative(path) if is_path else line[start : token.end()]]
             done = token.end()
-        return self._filled("".join(parts) + line[done:])
+        return "".join(parts) + line[done:]
 
     def _start_of_path(self, line: str, earliest: int, token: re.Match[str]) -> int:
         """A path may hold spaces. The words before a name belong to it if they make it a file, or a quoted path."""
@@ -170,12 +176,11 @@ class Source:
         """Packs write paths from the file, from the workflow's folder and from the project."""
         files = self._files
         if written.partition("/")[0] in (*PACK_NAMES, files.relative(self.root).partition("/")[0]):
-            places = [files.locate(written)]
-        else:
-            places = [
-                files.as_on_disk(Path(os.path.normpath(base / written))) for base in (self.path.parent, self.root)
-            ]
-        return next(filter(files.has, places), None) or self._moved_step(written) or places[0]
+            place = files.locate(written)
+        elif not files.has(place := files.as_on_disk(files.join(self.folder, written))) and self.folder != self.root:
+            from_root = files.as_on_disk(files.join(self.root, written))
+            place = from_root if files.has(from_root) else place
+        return place if files.has(place) else self._moved_step(written) or place
 
     def _moved_step(self, written: str) -> Path | None:
         """The workflow's one step with this very name, where the path has its folder wrong."""

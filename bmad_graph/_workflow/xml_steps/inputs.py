@@ -8,6 +8,7 @@ from fnmatch import fnmatch
 
 from bmad_graph._pack.config import table
 from bmad_graph._text.variables import VARIABLE
+from bmad_graph._workflow.file_names import SUFFIX
 from bmad_graph._workflow.model import InputPattern, Output
 from bmad_graph._workflow.xml_steps.documents import place_of
 from bmad_graph._workflow.xml_steps.keys import Keys, file_names
@@ -30,7 +31,7 @@ def find_inputs(keys: Keys, main: Script, guidance: str, output: Output | None) 
     text = "\n".join([guidance, *(keys.fill(main.markup.live[p.block.start : p.block.end]) for p in main.parts)])
     # A sole input is the workflow's subject if the opening steps are about it.
     opening = [part.block.attributes.get("goal", "") for part in main.parts[:2]] if len(declared) == 1 else []
-    essential = " ".join([*_HALT_WITHOUT.findall(text), *opening])
+    essential = " ".join([*(_HALT_WITHOUT.findall(text) if "HALT if" in text else ()), *opening])
     patterns: dict[str, InputPattern] = {}
     for each in declared:
         if pattern := _pattern(each, essential):
@@ -38,7 +39,8 @@ def find_inputs(keys: Keys, main: Script, guidance: str, output: Output | None) 
 
     own = posixpath.basename(output.name) if output else None
     named = [path for path in keys.paths.values() if file_names(path) == [path] and posixpath.basename(path) != own]
-    for path in (*named, *file_names("\n".join(_READING.findall(text)))):
+    with_files = "\n".join(line for line in text.split("\n") if "." in line and SUFFIX.search(line))
+    for path in (*named, *file_names("\n".join(_READING.findall(with_files)))):
         name = posixpath.basename(path)
         is_document = path.startswith("**/") or place_of(path, keys.variables)
         # A Markdown document of its own is continued, not read. A status file is read and then replaced.

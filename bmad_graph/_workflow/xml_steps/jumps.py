@@ -13,6 +13,7 @@ _SENTENCE = re.compile(
     r" step (\d{1,4}(?:\.\d{1,3})?[a-z]?)\b",
     re.IGNORECASE,
 )
+_A_STEP = re.compile(r" step \d")  # Far quicker, and little text passes it.
 _DISOWNED = re.compile(r"\b(?:not|never|don't|before|cannot)\b[^.,;:<>\n]*$", re.IGNORECASE)
 _ENDING = re.compile(
     r"(?:(?:exit|end|stop|terminate)(?: the| this)? workflow\b|return(?: control)? to (?:the )?call"
@@ -54,6 +55,8 @@ def find_jumps(markup: Markup, block: Block, elements: list[Element]) -> list[Ju
 
 
 def _sentences(markup: Markup, start: int, end: int, last: Element | None) -> list[Jump]:
+    if not _A_STEP.search(markup.live[start:end].casefold()):
+        return []
     is_firm = last and last.name == "action" and not last.conditional and not _HEDGED.search(markup.words(last))
     firm = range(last.start, last.end) if last and is_firm else range(0)
     return [

@@ -13,18 +13,17 @@ from bmad_graph._pack.pack import Pack
 from bmad_graph._text.frontmatter import recover_keys
 from bmad_graph._text.safe_yaml import load_yaml
 from bmad_graph._text.variables import VARIABLE, variable_names
+from bmad_graph._workflow.file_names import SUFFIXES, FileNames
 
 MAX_KEYS = 500
 MAX_FAULTS = 100
 MAX_RESOLVED_CHARACTERS = 2_000_000
 _LONGEST_VALUE = 400
 
-_DEFINITION = re.compile(r"^[ \t]*+[-*] +`([\w-]+)` *= *(?:`([^`\n]+)`|\"([^\"\n]+)\")", re.MULTILINE)
+_DEFINITION = re.compile(r"\n[ \t]*+[-*] +`([\w-]+)` *= *(?:`([^`\n]+)`|\"([^\"\n]+)\")")
 _LOOKUP = re.compile(r"\{\{?(\w*config\w*)\}\}?:([\w-]+)\}?")
 _ALTERNATIVE = re.compile(r" (?:\|\||or) ")
-_PATH = r"[\w{}*./\\-]"
-_SUFFIX = re.compile(r"\.(?:md|csv|ya?ml|json|txt|html|xml)(?![\w/-])")
-_FILE = re.compile(rf"(?<!{_PATH}){_PATH}{{1,300}}{_SUFFIX.pattern}")
+_FILE = FileNames(r"[\w{}*./\\-]", SUFFIXES)
 _LABELS = frozenset({"name", "description", "author", "version", "standalone", "web_bundle", "date"})
 _GROUPS = ("variables", "required_inputs", "recommended_inputs")
 
@@ -56,10 +55,13 @@ class Keys:
         self._declare(path, text, values if isinstance(values, dict) else {})
 
     def read_markdown(self, path: Path, text: str, frontmatter: Mapping[str, Any]) -> None:
-        listed = {key: quoted or plain for key, quoted, plain in _DEFINITION.findall(text)}
+        listed = {key: quoted or plain for key, quoted, plain in _DEFINITION.findall(f"\n{text}")}
         self._declare(path, text, {**frontmatter, **listed})
 
     def fill(self, text: str) -> str:
+        if "{" not in text:
+            return text
+
         def value(match: re.Match[str]) -> str:
             known = self.paths.get(match[1] or match[2]) or self.settings.get(match[2]) or match[0]
             self._resolved_characters += len(known)
@@ -73,12 +75,11 @@ class Keys:
     def resolve(self, text: str, folder: Path) -> str:
         """`text` filled, and with its paths to the pack's files relative to the project."""
 
-        def relocate(name: re.Match[str]) -> str:
-            path = self.locate(name[0], folder) if "/" in name[0] or "\\" in name[0] else None
-            return self.files.relative(path) if path else name[0]
+        def relocate(name: str) -> str:
+            path = self.locate(name, folder) if "/" in name or "\\" in name else None
+            return self.files.relative(path) if path else name
 
-        lines = self.fill(text).split("\n")
-        return "\n".join(_FILE.sub(relocate, line) if _SUFFIX.search(line) else line for line in lines)
+        return _FILE.sub(relocate, self.fill(text))
 
     def named_files(self, text: str, folder: Path) -> list[Path]:
         """The pack's files that a filled text names."""
@@ -89,8 +90,10 @@ class Keys:
         written = written.replace("\\", "/")
         if "{" in written or "*" in written:
             return None
-        near = (Path(os.path.normpath(base / written)) for base in dict.fromkeys((folder, self.root)))
-        return next(filter(self.files.has, (*near, self.files.locate(written))), None)
+        for base in (folder, self.root):
+            if self.files.has(path := self.files.join(base, written)):
+                return path
+        return path if self.files.has(path := self.files.locate(written)) else None
 
     def report(
         self,
@@ -135,7 +138,7 @@ class Keys:
                 value = found + value[lookup.end() :]
             if value == "system-generated":
                 self.settings[key] = "(as of {date})"
-            elif not ("/" in value or "{" in value or _FILE.fullmatch(value)):
+            elif not ("/" in value or "{" in value or _FILE.pattern.fullmatch(value)):
                 self.settings[key] = value
             elif key not in variable_names(value):
                 paths[key] = self.files.without_root(_ALTERNATIVE.split(value)[0])
@@ -150,8 +153,9 @@ class Keys:
 
 def file_names(text: str) -> list[str]:
     """The paths and patterns in `text`, as written but for Markdown's bold marks."""
-    names = _FILE.findall("\n".join(filter(_SUFFIX.search, text.split("\n"))))  # The filter is only for speed.
-    return list(dict.fromkeys(re.sub(r"^\*\*(?!/)", "", name) for name in names))
+    return list(
+        dict.fromkeys(name if name.startswith("**/") else name.removeprefix("**") for name in _FILE.findall(text))
+    )
 
 
 def _scalars(values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -1,7 +1,7 @@
 """Finds the tags in instructions that no XML parser would accept. Entities and unknown tags are plain text."""
 
+import os
 import re
-import textwrap
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,13 +9,13 @@ from functools import cached_property
 _NAMES = "step|check|action|ask|output|goto|anchor|template-output|invoke-task|invoke-workflow|critical|example|substep"
 _QUOTED = r""""[^"]{0,600}+"(?=[\s/>])|'[^']{0,600}+'(?=[\s/>])"""
 # Every repeat is bounded, so the scan is linear. A tag right after a backtick is being talked about.
-_TAG = re.compile(rf"(?<!`)<(/?)({_NAMES})(?![\w-])((?:=(?:{_QUOTED})|[^<>=]{{1,600}}+|=){{0,40}}+)>")
+# A pattern that opens with a plain character, and not with a look back, is searched for many times quicker.
+_TAG = re.compile(rf"<(?<!`<)(/?)({_NAMES})(?![\w-])((?:=(?:{_QUOTED})|[^<>=]{{1,600}}+|=){{0,40}}+)>")
 _ATTRIBUTE = re.compile(rf"""(?<![\w-])([\w-]{{1,30}}) ?= ?({_QUOTED}|["'][^\n]*|[^\s/]+)""")
 _COMMENT = re.compile(r"<!--(?:(?!<!--|-->).)*+-->", re.DOTALL)
-_FENCE = re.compile(r"^[ \t]*+```", re.MULTILINE)
+_FENCE = re.compile(r"\n[ \t]*+```")
 _STEP_EDGE = re.compile(r"<(/?)step\b")
 _NUMBER = re.compile(r"\w[\w.-]{0,19}")
-_CONDITIONS = ("if", "for-each")
 
 
 @dataclass
@@ -57,6 +57,11 @@ class Markup:
         self.live = _without_examples(_COMMENT.sub(lambda comment: _blank(comment[0]), text))
         """`text` with its comments and fenced examples blanked, so that offsets hold for both."""
 
+    @property
+    def has_steps(self) -> bool:
+        """Whether there are any `blocks`, without reading them all."""
+        return any(_number(tag) for tag in _TAG.finditer(self.live) if tag[2] == "step" and not tag[1])
+
     @cached_property
     def blocks(self) -> list[Block]:
         """The outermost steps. One that is never closed ends where the next begins."""
@@ -72,10 +77,10 @@ class Markup:
                 if opened and (block := opened.pop()):
                     block.end = tag.end()
             elif name == "step":
-                attributes, block = _attributes(tag), None
-                if number := _NUMBER.match(attributes.get("n", "").strip()):
+                block = None
+                if number := _number(tag):
                     end = tag.end() if tag[3].endswith("/") else 0
-                    block = Block(number[0], attributes, tag.start(), end, tuple(filter(None, checks)))
+                    block = Block(number, _attributes(tag), tag.start(), end, tuple(filter(None, checks)))
                     found.append(block)
                     parents.append(opened[-1] if opened else None)
                 if not tag[3].endswith("/"):
@@ -110,7 +115,7 @@ class Markup:
             attributes = _attributes(tag)
             # In `<check>If ripe:</check>`, the condition governs what follows the tag.
             after_bare_check |= name == "check" and "if" not in attributes
-            own = any(key in attributes for key in _CONDITIONS) or attributes.get("optional") == "true"
+            own = "if" in attributes or "for-each" in attributes or attributes.get("optional") == "true"
             inherited = after_bare_check or bool(opened and opened[-1].conditional)
             is_empty = tag[3].endswith("/")
             stop = tag.end() if is_empty else end
@@ -133,7 +138,7 @@ class Markup:
     def excerpt(self, start: int, end: int) -> str:
         """The text between two offsets, without the indentation that its lines share."""
         lead = self.text[self.text.rfind("\n", 0, start) + 1 : start]
-        return textwrap.dedent(("" if lead.strip() else lead) + self.text[start:end]).strip()
+        return _dedent(("" if lead.strip() else lead) + self.text[start:end]).strip()
 
     def line(self, offset: int) -> int:
         return self.text.count("\n", 0, offset) + 1
@@ -144,11 +149,26 @@ def without_comments(text: str) -> str:
 
 
 def _attributes(tag: re.Match[str]) -> dict[str, str]:
+    if not tag[3]:
+        return {}
     return {key: " ".join(_unquoted(value).split()) for key, value in _ATTRIBUTE.findall(tag[3])}
+
+
+def _number(step: re.Match[str]) -> str | None:
+    number = _NUMBER.match(_attributes(step).get("n", "").strip())
+    return number[0] if number else None
 
 
 def _unquoted(value: str) -> str:
     return value[1:].removesuffix(value[0]) if value[0] in "\"'" else value
+
+
+def _dedent(text: str) -> str:
+    """What `textwrap.dedent` gives, in a fraction of its time."""
+    lines = [line if line.strip(" \t") else "" for line in text.split("\n")]
+    shared = os.path.commonprefix([line for line in lines if line])  # noqa: RUF071 - these are no paths.
+    margin = len(shared) - len(shared.lstrip(" \t"))
+    return "\n".join([line[margin:] for line in lines])
 
 
 def _blank(text: str) -> str:
@@ -157,7 +177,9 @@ def _blank(text: str) -> str:
 
 def _without_examples(text: str) -> str:
     """Blanks each fenced block, unless it holds the workflow itself or a stray fence opened it."""
-    fences = [fence.start() for fence in _FENCE.finditer(text)]
+    fences = [fence.start() for fence in _FENCE.finditer(f"\n{text}")]
+    if not fences:
+        return text
     all_edges = len(_STEP_EDGE.findall(text))
     pieces, position = [], 0
     for start, end in zip(fences[::2], fences[1::2], strict=False):

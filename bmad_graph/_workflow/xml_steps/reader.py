@@ -74,7 +74,7 @@ def compile_xml_steps(pack: Pack, route: WorkflowRoute) -> Workflow:
     kept.keep_data(" ".join([guidance, *keys.paths.values()]), keys.root)
     reached = reachable(steps[0].id, successors)
     texts = {f"step {step.id}": step.text for step in steps if step.id in reached}
-    everything = "\n".join([guidance, *texts.values()])
+    everything = "\n".join([guidance, *texts.values()]).lower()
     return Workflow(
         name=route.name,
         module=route.module,
@@ -136,15 +136,19 @@ def _handovers(part: Part) -> list[str]:
 def _entry_text(keys: Keys, scripts: list[Script], guidance: str) -> str:
     sections = [guidance]
     sections += [f"For the steps `{sub.label}-…` only:\n\n{text}" for sub in scripts[1:] if (text := sub.guidance())]
-    used = set(re.findall(r"[\w-]+", "\n".join(script.markup.text for script in scripts)))
+    instructions = "\n".join(script.markup.text for script in scripts)
     settings = [
         f"- `{key}` = {value}"
         for key, value in keys.settings.items()
-        if key in used and key != "template" and f"`{key}` =" not in guidance
+        if key != "template" and f"`{key}` =" not in guidance and _has_word(instructions, key)
     ]
     if settings:
         sections.append("\n".join(["Settings, unless the brief or a step says otherwise:", *settings]))
     return "\n\n".join(filter(None, [*sections, "" if scripts[0].is_prose else _LEGEND]))
+
+
+def _has_word(text: str, word: str) -> bool:
+    return any(word in re.findall(r"[\w-]+", line) for line in text.split("\n") if word in line)
 
 
 def _changes_source(keys: Keys, output: Output | None, texts: Mapping[str, str]) -> str | None:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from bmad_graph._errors import InputError
-from bmad_graph._text.frontmatter import parse_page
+from bmad_graph._text.frontmatter import body_of, parse_page
 from bmad_graph._workflow.xml_steps.jumps import Jump, find_jumps
 from bmad_graph._workflow.xml_steps.keys import Keys, file_names
 from bmad_graph._workflow.xml_steps.markup import Block, Element, Markup, without_comments
@@ -47,7 +47,7 @@ class Script:
         self.is_prose = not self.markup.blocks
         self._keys = keys
         self._pointers = trail[:-1]
-        self._body_start = len(text) - len(parse_page(text).body)
+        self._body_start = len(text) - len(body_of(text))
         if self.markup.live.count("<step") > MAX_STEPS:
             message = f"{keys.files.relative(self.path)} has more than {MAX_STEPS} steps. Split the workflow."
             raise InputError("file_too_large", message)
@@ -68,7 +68,7 @@ class Script:
     def guidance(self) -> str:
         """The text outside the steps, after that of the Markdown files that lead here."""
         texts = [
-            self._keys.resolve(_FOLLOW.sub(_unless_pointer, parse_page(text).body), path.parent)
+            self._keys.resolve(_FOLLOW.sub(_unless_pointer, body_of(text)), path.parent)
             for path, text in self._pointers
             if path.suffix not in YAML
         ]
@@ -117,7 +117,7 @@ def follow_pointers(keys: Keys, path: Path, declare: bool) -> list[tuple[Path, s
 
 
 def has_steps(text: str) -> bool:
-    return "<step" in text and bool(Markup(text).blocks)
+    return "<step" in text and Markup(text).has_steps
 
 
 def is_instruction_file(written: str) -> bool:
