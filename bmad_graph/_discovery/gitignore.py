@@ -45,6 +45,10 @@ class IgnoreRules:
         """The rules one level down, in `folder`."""
         return IgnoreRules((*self.rules, *_rules_of(folder)))
 
+    def with_lines(self, folder: Path, lines: list[str]) -> "IgnoreRules":
+        """As `inside`, for a folder that is not on this machine, whose ignore file has these lines."""
+        return IgnoreRules((*self.rules, *_parsed(folder, lines)))
+
     def ignores(self, entry: Path, is_folder: bool) -> bool:
         path = entry.as_posix()
         return next((rule.ignores for rule in reversed(self.rules) if rule.matches(path, is_folder)), False)
@@ -56,8 +60,11 @@ def _hides_all_of(root: Path, rule: _Rule) -> bool:
 
 
 def _rules_of(folder: Path) -> list[_Rule]:
+    return _parsed(folder, [*_lines(folder / ".git/info/exclude"), *_lines(folder / ".gitignore")])
+
+
+def _parsed(folder: Path, lines: list[str]) -> list[_Rule]:
     base = folder.as_posix().rstrip("/") + "/"
-    lines = [*_lines(folder / ".git/info/exclude"), *_lines(folder / ".gitignore")]
     return [rule for line in lines if (rule := _rule(base, line))]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bmad_graph._discovery.access import refusal
-from bmad_graph._discovery.repositories.local import Repository
+from bmad_graph._discovery.repositories.local import LocalRepository
 
 SECRETS = """
     .env .ENV.local .envrc deploy/prod.env .netrc _netrc .databrickscfg .ssh/config .aws/credentials id_ed25519
@@ -46,7 +46,7 @@ def test_links_are_judged_at_both_ends(write, tmp_path):
     assert "secrets" in refusal(root, Path("notes.md"))
     assert "secrets" in refusal(root, Path("x.pem"))
     assert refusal(tmp_path / "alias", root / "ok.md") is None
-    assert list(Repository(root).files()) == ["a.md", "ok.md"]
+    assert list(LocalRepository(root).files()) == ["a.md", "ok.md"]
 
 
 def test_odd_paths_raise_nothing(tmp_path):
@@ -67,7 +67,7 @@ def test_rules_above_the_root_count_as_far_as_the_git_root(write, tmp_path):
 @pytest.mark.parametrize("rule", ["clones/", "clones/*", "clones/**", "*", "app"])
 def test_a_root_in_an_ignored_folder_can_be_read(rule, write, tmp_path):
     write({".git/HEAD": "", ".gitignore": f"{rule}\n*.log", "clones/app/sql/a.sql": "", "clones/app/a.log": ""})
-    assert list(Repository(tmp_path / "clones/app").files()) == ["sql/a.sql"]
+    assert list(LocalRepository(tmp_path / "clones/app").files()) == ["sql/a.sql"]
 
 
 def test_a_malformed_rule_is_passed_over_and_an_unreadable_file_hides_all(write, tmp_path):
@@ -94,6 +94,6 @@ def test_ignore_rules_agree_with_git(write, tmp_path):
         ["git", "ls-files", "-o", "--exclude-standard"], cwd=tmp_path, env=alone, text=True
     )
     expected = set(listed.split())
-    assert set(Repository(tmp_path).files()) == expected
+    assert set(LocalRepository(tmp_path).files()) == expected
     sample = chance.sample([case + name for case in cases for name in files], 300)
     assert {name for name in sample if not refusal(tmp_path, Path(name))} == expected.intersection(sample)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from bmad_graph._discovery.repositories import local as repository
-from bmad_graph._discovery.repositories.files import MAX_READ_BYTES, FileText
+from bmad_graph._discovery.repositories.excerpt import MAX_READ_BYTES, FileText
 from bmad_graph._discovery.sources import Sources
 from bmad_graph._errors import InputError
 
@@ -110,3 +110,48 @@ def test_messages_hold_no_absolute_path(repos, tmp_path):
     sources = repos({"repo/a.txt": b"x" * 9000 + b"\0"})
     assert failure(sources, "a.txt").message.startswith("a.txt is not text")
     assert str(tmp_path) not in sources.describe()
+
+
+def test_contents_are_searched_within_the_same_limits(repos):
+    files = {
+        "a.sql": "-- load\nSELECT Tax_Id\n",
+        "b.py": "tax_id = 1",
+        ".env": "TAX_ID=9",
+        "big.csv": "tax_id\n" * 200_000,
+    }
+    found = repos({f"repo/{name}": text for name, text in files.items()}).files.search_contents("tax_id|zebra", "")
+    assert found.paths == ["a.sql", "b.py"]
+    assert found.lines == [
+        "a.sql:2: SELECT Tax_Id",
+        "b.py:1: tax_id = 1",
+        "[Too large or unreadable, so not searched: big.csv.]",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("glob", "paths"),
+    [("*.sql", ["etl/sql/a.sql", "app/c.sql"]), ("etl", ["etl/b.py", "etl/sql/a.sql"]), ("etl/sql", ["etl/sql/a.sql"])],
+)
+def test_a_glob_may_start_with_a_repository(repos, glob, paths):
+    sources = repos({"etl/sql/a.sql": "x", "etl/b.py": "x", "app/c.sql": "x"}, roots=["etl", "app"])
+    assert sources.files.search_contents("x", glob).paths == paths
+
+
+def test_status_takes_folders_suffixes_and_unreadable_files(repos):
+    names = ("src/jobs/load.py", "src/img/logo.png", ".env", "out/a.sql")
+    files = repos({f"repo/{name}": "\0" for name in names} | {"repo/.gitignore": "out/", "beside.md": ""}).files
+    existing = (*names, "src/jobs/", "jobs", "jobs/load.py", "logo.png", "repo", "repo/src", "/src/jobs/load.py")
+    absent = ("obs/load.py", "src/load.py", "src/jobs/load.py/x", "../beside.md", "", "a\0", "x" * 5000)
+    assert [path for path in existing if files.status(path) != "exists"] == []
+    assert [path for path in absent if files.status(path) != "absent"] == []
+    assert files.top_folders() == {"repo", "src", "out"}
+
+
+def test_a_listing_that_was_cut_short_proves_no_suffix_absent(repos, monkeypatch):
+    monkeypatch.setattr(repository, "MAX_LISTED_FILES", 1)
+    files = repos({"repo/a.md": "", "repo/src/deep/b.md": ""}).files
+    assert [files.status(path) for path in ("deep/b.md", "src/deep/b.md", "src/c.md")] == [
+        "unknown",
+        "exists",
+        "absent",
+    ]

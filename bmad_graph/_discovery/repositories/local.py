@@ -1,61 +1,101 @@
 """One local repository: the text files in it that a model may read."""
 
-import codecs
 import os
-import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from bmad_graph._discovery.access import name_refusal, refusal
 from bmad_graph._discovery.gitignore import IgnoreRules
+from bmad_graph._discovery.repositories.repository import (
+    ABSENT,
+    INVALID,
+    MAX_PATH_CHARACTERS,
+    NOT_TEXT,
+    UNLISTED_FOLDERS,
+    UNSPEAKABLE,
+    Listing,
+    Repository,
+    Status,
+    is_binary,
+    is_plain,
+)
 from bmad_graph._errors import InputError
 from bmad_graph._text.files import read_text
 
 MAX_FILE_BYTES = 20_000_000
-MAX_PATH_CHARACTERS = 1000
-ABSENT = "there is no such file"
-
-_UNLISTED_FOLDERS = frozenset({"node_modules", "__pycache__", ".venv"})
-_UNSPEAKABLE = re.compile("[\0-\x1f\ud800-\udfff]")
+MAX_SEARCHED_BYTES = 1_000_000
+MAX_LISTED_FILES = 200_000
 
 
-class Repository:
-    """Names are relative to the root, with forward slashes."""
-
+class LocalRepository(Repository):
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
+        self.label = self.root.name
 
     def files(self) -> Iterator[str]:
         """Every readable file, those nearest the root first. Links to folders are not followed."""
+        return (name for name, is_readable in self._walk() if is_readable)
+
+    @cached_property
+    def listing(self) -> Listing:
+        listing = Listing()
+        for name, is_readable in self._walk():
+            if len(listing.files) == MAX_LISTED_FILES:
+                listing.is_whole = False
+                break
+            listing.add(name, is_readable=is_readable)
+        return listing
+
+    def top_folders(self) -> set[str]:
+        return {entry.name for entry in _entries(self.root) if os.path.isdir(entry)}  # noqa: PTH112 - it never raises.
+
+    def spelled(self, name: str) -> str:
+        return Path(name).relative_to(self.root).as_posix() if Path(name).is_relative_to(self.root) else name
+
+    def holds(self, name: str) -> Status:
+        if not is_plain(name) or not Path(os.path.realpath((self.root / name).parent)).is_relative_to(self.root):
+            return "absent"
+        return "exists" if os.path.lexists(self.root / name) else "absent"
+
+    def obstacle(self, name: str) -> str | None:
+        if len(name) > MAX_PATH_CHARACTERS or UNSPEAKABLE.search(name):
+            return INVALID
+        return refusal(self.root, Path(name)) or _content_obstacle(self.root / name)
+
+    def read(self, name: str, limit: int | None = None) -> str:
+        path = self.root / name
+        try:
+            return read_text(path, limit or MAX_FILE_BYTES)
+        except InputError as error:
+            # The message goes to a model and into checkpoints, which hold no absolute paths.
+            raise InputError(error.code, error.message.replace(str(path), name)) from error
+
+    def texts(self, names: Sequence[str]) -> Iterator[tuple[str, str | None]]:
+        for name in names:
+            try:
+                yield name, self.read(name, MAX_SEARCHED_BYTES)
+            except InputError:
+                yield name, None
+
+    def _walk(self) -> Iterator[tuple[str, bool]]:
+        """Each name, and whether it is a file that may be read. A folder's has a closing slash."""
         folders = deque([(self.root, IgnoreRules.at(self.root))])
         while folders:
             folder, rules = folders.popleft()
             for entry in _entries(folder):
                 path, is_folder = Path(entry), entry.is_dir(follow_symlinks=False)
                 name = path.relative_to(self.root)
-                if _UNSPEAKABLE.search(entry.name) or name_refusal(name, is_folder) or rules.ignores(path, is_folder):
-                    continue
-                if is_folder:
-                    if entry.name not in _UNLISTED_FOLDERS:
+                if UNSPEAKABLE.search(entry.name) or name_refusal(name, is_folder) or rules.ignores(path, is_folder):
+                    yield name.as_posix() + "/" * is_folder, False
+                elif is_folder:
+                    yield f"{name.as_posix()}/", False
+                    if entry.name not in UNLISTED_FOLDERS:
                         folders.append((path, rules.inside(path)))
-                elif not (self.obstacle(name.as_posix()) if entry.is_symlink() else _content_obstacle(path)):
-                    yield name.as_posix()
-
-    def obstacle(self, name: str) -> str | None:
-        """Why `name` cannot be read, or None."""
-        if len(name) > MAX_PATH_CHARACTERS or _UNSPEAKABLE.search(name):
-            return "it is not a valid path"
-        return refusal(self.root, Path(name)) or _content_obstacle(self.root / name)
-
-    def read(self, name: str) -> str:
-        """The text of a file that has no `obstacle`."""
-        path = self.root / name
-        try:
-            return read_text(path, MAX_FILE_BYTES)
-        except InputError as error:
-            # The message goes to a model and into checkpoints, which hold no absolute paths.
-            raise InputError(error.code, error.message.replace(str(path), name)) from error
+                else:
+                    obstacle = self.obstacle(name.as_posix()) if entry.is_symlink() else _content_obstacle(path)
+                    yield name.as_posix(), not obstacle
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
@@ -76,5 +116,4 @@ def _content_obstacle(path: Path) -> str | None:
             head = file.read(8000)
     except OSError as error:
         return f"it cannot be opened ({error.strerror})"
-    is_wide_text = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return "it is not a text file" if (b"\0" in head and not is_wide_text) or head.startswith(b"%PDF-") else None
+    return NOT_TEXT if is_binary(head) else None
