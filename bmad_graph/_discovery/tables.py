@@ -38,6 +38,8 @@ class Table:
     downstream: tuple[str, ...] = ()
     history: tuple[str, ...] = ()
     """Recent changes, the newest first, each a short line that starts with its date."""
+    has_more_columns: bool = False
+    """The source lists only some of its columns, as a dbt manifest does. Grounding calls no column of it absent."""
 
 
 @dataclass(frozen=True, slots=True)

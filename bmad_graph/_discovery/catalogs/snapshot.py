@@ -1,90 +1,130 @@
-"""Catalog snapshots: JSON Lines, one table a line."""
+"""Catalog snapshots: JSON Lines, one table a line. None is ever held in memory whole."""
 
 import hashlib
-import re
-from collections.abc import Iterator
+import io
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from bmad_graph._discovery.catalogs.source import Catalog
-from bmad_graph._discovery.tables import Column, Table, one_line
+from bmad_graph._discovery.catalogs.table_lines import table_from_line, table_to_line
+from bmad_graph._discovery.tables import Table
 from bmad_graph._errors import InputError
-from bmad_graph._text.files import read_text
+from bmad_graph._text.files import decode_text
 
-MAX_SNAPSHOT_BYTES = 500_000_000
+__all__ = ["Snapshot", "table_from_line", "table_to_line", "write_snapshot"]
+
+MAX_SNAPSHOT_BYTES = 5_000_000_000
+MAX_LINE_CHARACTERS = 20_000_000
+MAX_HASHED_BYTES = 50_000_000
+MAX_CHECKED_BYTES = 5_000_000
 _FORM = '{"catalog": "main", "schema": "erp", "name": "vendor", "columns": [{"name": "id", "type": "bigint"}]}'
-
-_Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-
-
-class _ColumnRecord(BaseModel):
-    name: _Name
-    type: str | None = None
-    comment: str | None = None
-
-
-class _TableRecord(BaseModel):
-    catalog: _Name
-    schema_name: _Name = Field(alias="schema")
-    name: _Name
-    comment: str | None = None
-    columns: list[_ColumnRecord]
+_ADVICE = f"Write one whole table a line, such as {_FORM}"
 
 
 class Snapshot(Catalog):
-    """A catalog source. The file is read once, so its fingerprint and its tables agree even if it is replaced."""
-
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._text = read_text(path, MAX_SNAPSHOT_BYTES)
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(self._text.encode(errors="replace")).hexdigest()
+        """A hash of the content, which survives a move. A file too big to read on each command goes by its times."""
+        with self._opened() as file:
+            status = os.fstat(file.fileno())
+            if status.st_size > MAX_HASHED_BYTES:
+                return f"{status.st_size} {status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     def check(self) -> None:
-        """Raise InputError at the first fault."""
-        for _ in self._records():
-            pass
+        """Raise InputError at the first fault. Indexing reads every line, so of a big file only the ends are read."""
+        with self._opened() as file:
+            file.seek(max(os.fstat(file.fileno()).st_size - 256, 0))
+            is_cut_off = not file.read().rstrip(b" \t\r\n\0").endswith(b"}")
+            file.seek(0)
+            for _ in self._tables(file):
+                if file.tell() > MAX_CHECKED_BYTES and not is_cut_off:
+                    return
 
     def tables(self) -> Iterator[Table]:
-        for full_name, record in self._records():
-            columns = tuple(Column(c.name, one_line(c.type), one_line(c.comment)) for c in record.columns)
-            yield Table(full_name, one_line(record.comment), columns)
+        with self._opened() as file:
+            yield from self._tables(file)
 
-    def _records(self) -> Iterator[tuple[str, _TableRecord]]:
+    @contextmanager
+    def _opened(self) -> Iterator[io.BufferedReader]:
+        try:
+            if self._path.exists() and not self._path.is_file():
+                raise InputError("unreadable_file", f"{self._path} is not a file. Name a snapshot instead.")
+            if self._path.stat().st_size > MAX_SNAPSHOT_BYTES:
+                limit = f"{MAX_SNAPSHOT_BYTES:,} bytes"
+                raise InputError("file_too_large", f"{self._path} is over the limit of {limit}. Split it.")
+            with self._path.open("rb") as file:
+                yield file
+        except OSError as error:
+            raise InputError(
+                "unreadable_file", f"Cannot read {self._path}: {error.strerror}. Check its path and permissions."
+            ) from error
+        except UnicodeError as error:
+            raise InputError(
+                "unreadable_file", f"{self._path} is not text in a known encoding. Save it as UTF-8."
+            ) from error
+
+    def _tables(self, file: io.BufferedReader) -> Iterator[Table]:
         seen: dict[str, tuple[int, int]] = {}
-        # Not splitlines(): it would copy the whole text, and also break at separators that JSON allows in strings.
-        for number, match in enumerate(re.finditer(r"^.*", self._text, re.MULTILINE), start=1):
-            line = match[0].strip().removeprefix("\ufeff")  # Joined files keep their byte order marks.
-            if not line:
-                continue
-            record = self._parse(line, number)
-            full_name = f"{record.catalog}.{record.schema_name}.{record.name}"
-            first_number, first_hash = seen.setdefault(full_name, (number, hash(line)))
+        for number, line in self._lines(file):
+            try:
+                table = table_from_line(line)
+            except ValueError as error:
+                raise self._fault(number, f"{error}. {_ADVICE}") from error
+            first_number, first_hash = seen.setdefault(table.full_name, (number, hash(line)))
             if first_hash != hash(line):
-                raise self._fault(number, f"{full_name} differs from line {first_number}. Keep one of the two lines.")
+                raise self._fault(
+                    number, f"{table.full_name} differs from line {first_number}. Keep one of the two lines."
+                )
             if first_number == number:
-                yield full_name, record
+                yield table
         if not seen:
             raise InputError("invalid_catalog", f"{self._path} holds no tables. Write one a line, such as {_FORM}")
 
-    def _parse(self, line: str, number: int) -> _TableRecord:
-        try:
-            return _TableRecord.model_validate_json(line)
-        except ValidationError as error:
-            raise self._fault(number, f"{_cause(error)}. Write one whole table a line, such as {_FORM}") from error
+    def _lines(self, file: io.BufferedReader) -> Iterator[tuple[int, str]]:
+        encoding = json.detect_encoding(file.peek(4)[:4])
+        is_wide = not encoding.startswith("utf-8")
+        # Latin-1 hands the bytes through, so that a line which is not UTF-8 can still be read as Windows saved it.
+        with io.TextIOWrapper(file, encoding if is_wide else "latin-1") as text:
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS + 1), ""), start=1):
+                if len(line) > MAX_LINE_CHARACTERS:
+                    raise self._fault(number, f"It is over the limit of {MAX_LINE_CHARACTERS:,} characters. {_ADVICE}")
+                if not is_wide:
+                    line = decode_text(line.encode("latin-1"), str(self._path))
+                if line := line.strip().removeprefix("\ufeff"):  # Joined files keep their byte order marks.
+                    yield number, line
 
     def _fault(self, number: int, message: str) -> InputError:
         return InputError("invalid_catalog", f"{self._path}, line {number}: {message}")
 
 
-def _cause(error: ValidationError) -> str:
-    fault = error.errors()[0]
-    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
-    if fault["type"] == "missing":
-        return f'"{field}" is missing'
-    # The parser was given one line, so its own line number is always 1.
-    reason = fault["msg"].replace("at line 1 column", "at column")
-    return f'"{field}" is wrong ({reason})' if field else reason
+def write_snapshot(path: Path, tables: Iterable[Table]) -> int:
+    """Replace `path`, whole or not at all, and count the tables. Of two with the same name, the first stays."""
+    scratch, seen = path.with_name(f".{uuid.uuid4().hex[:12]}.tmp"), set()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with scratch.open("x", encoding="utf-8", newline="\n") as file:
+            for table in tables:
+                if table.full_name not in seen:
+                    seen.add(table.full_name)
+                    file.write(f"{table_to_line(table)}\n")
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, scratch)
+        scratch.replace(path)
+    except OSError as error:
+        raise InputError(
+            "unwritable_output", f"Cannot write {path}: {error.strerror}. Check its folder's permissions and space."
+        ) from error
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+    return len(seen)
