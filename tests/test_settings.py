@@ -1,4 +1,3 @@
-
 import pytest
 
 from bmad_graph import _settings

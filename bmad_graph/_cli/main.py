@@ -7,7 +7,7 @@ import sys
 import typer
 from typer.exceptions import Abort, TyperException
 
-from bmad_graph._cli import catalog_commands, doctor_command, pack_commands, run_commands
+from bmad_graph._cli import catalog_commands, check_command, doctor_command, pack_commands, run_commands
 from bmad_graph._cli.output import note, print_json
 from bmad_graph._errors import BmadError, InputError
 
@@ -26,6 +26,7 @@ app.command("run")(run_commands.run)
 app.command("resume")(run_commands.resume)
 app.command("runs")(run_commands.runs)
 app.command("show")(run_commands.show)
+app.command("check")(check_command.check)
 app.add_typer(catalog_commands.app, name="catalog")
 
 

@@ -28,7 +28,7 @@ def sync_bar() -> Iterator[Show]:
         task = bar.add_task("", visible=False)
         yield lambda label, progress: bar.update(
             task,
-            description=_words(label, progress),
+            description=one_line(progress.describe(label)),
             completed=progress.schemas_done,
             total=progress.schemas or None,
             visible=True,
@@ -42,11 +42,6 @@ def _plain_lines() -> Show:
         nonlocal due
         if time.monotonic() >= due:
             due = time.monotonic() + SECONDS_BETWEEN_LINES
-            note(_words(label, progress))
+            note(one_line(progress.describe(label)))
 
     return show
-
-
-def _words(label: str, progress: "SyncProgress") -> str:
-    done = f"{progress.schemas_done:,} of {progress.schemas:,} schemas, {progress.tables:,} tables"
-    return one_line(f"Syncing {label}: {done}" if progress.schemas else f"Syncing {label}")

@@ -43,7 +43,7 @@ class Sources:
         def placed(locations: Sequence[Location]) -> list[Location]:
             return [project / each if isinstance(each, Path) else each for each in locations]
 
-        self._has_catalogs, self._has_repos = bool(catalogs), bool(repos)
+        self.has_catalogs, self.has_repositories = bool(catalogs), bool(repos)
         self.catalogs = Catalogs(placed(catalogs), project / cache_dir, max_age)
         self.files = Files(placed(repos), project / cache_dir, fetched or project / cache_dir / "fetched")
 
@@ -54,12 +54,12 @@ class Sources:
 
     def describe(self) -> str:
         """What there is to search, in a few lines for a prompt."""
-        if not self._has_catalogs and not self._has_repos:
+        if not self.has_catalogs and not self.has_repositories:
             return "No catalog and no repository is configured, so there is nothing to search."
         return f"{self._describe_catalogs()}\n{self._describe_repositories()}"
 
     def _describe_catalogs(self) -> str:
-        if not self._has_catalogs:
+        if not self.has_catalogs:
             return "Catalog: none is configured, so there are no tables to search."
         schemas = self.catalogs.schemas()
         tables = _counted(sum(size for _, size in schemas), "table")
@@ -70,7 +70,7 @@ class Sources:
         return f"Catalog: {tables} in {_counted(len(schemas), 'schema')}: {names}.{gaps}"
 
     def _describe_repositories(self) -> str:
-        if not self._has_repos:
+        if not self.has_repositories:
             return "Repositories: none is configured, so there are no files to search."
         sizes = self.files.describe()
         naming = " A file's path starts with its repository's name." if len(sizes) > 1 else ""

@@ -46,6 +46,11 @@ def find_documents(glob: str, folders: Sequence[Path], ticket: str | None, prefe
     return []
 
 
+def documents_under(folder: Path) -> list[Path]:
+    """The Markdown files that are plans: no reports, spare copies or by-products."""
+    return [path for path in _documents(folder, None) if path.is_file() and _matches(path, "*.md")]
+
+
 def is_draft(document: Path) -> bool:
     return str(_page(document).values.get("status", "")).lower() in ("draft", "in-progress")
 

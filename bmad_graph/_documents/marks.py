@@ -9,6 +9,7 @@ TICKET_KEY = "jiraTicket"
 BRIEF_KEY = "briefDigest"
 OUTLINE_KEY = "outlineDigest"
 OUTLINE_SUFFIX = ".outline.md"
+EVIDENCE_SUFFIX = ".evidence.md"
 
 OWNED_KEYS = (INPUTS_KEY, TICKET_KEY, BRIEF_KEY, OUTLINE_KEY, "stepsCompleted", "status")
 

@@ -110,6 +110,12 @@ def without_code(body: str) -> str:
     return re.sub(r"`[^`\n]+`", "", "\n".join(lines))
 
 
+def fenced_blocks(body: str) -> list[tuple[range, str]]:
+    """The lines of each fenced block, counted from 0, with its language."""
+    fences = (token for token in _PARSER.parse(body) if token.type == "fence")
+    return [(range(*token.map), token.info.strip().lower().partition(" ")[0]) for token in fences if token.map]
+
+
 def code_fences(body: str) -> list[tuple[str, str]]:
     """Each fenced block's language and content."""
     return [(token.info.strip(), token.content) for token in _PARSER.parse(body) if token.type == "fence"]

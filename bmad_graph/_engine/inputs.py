@@ -99,7 +99,9 @@ class InputFinder:
         is_subject = self._workflow.output is not None and self._workflow.output.subject == pattern.glob
         if not found:
             others = find_documents(pattern.glob.lower(), self.folders, None) if self._brief.jira_ticket else []
-            ours = f" for {self._brief.jira_ticket}: {self._host.shown(others[0])} is another ticket's" if others else ""
+            ours = (
+                f" for {self._brief.jira_ticket}: {self._host.shown(others[0])} is another ticket's" if others else ""
+            )
             raise InputError(
                 "missing_input",
                 f"{self._workflow.name} needs a document named like {pattern.glob}, and found none{ours}. "

@@ -1,12 +1,12 @@
 """The first node: it freezes what the run starts from, so that later changes to the project can't disturb it."""
 
 import json
-from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from langgraph.runtime import Runtime
 
-from bmad_graph._checks.finding import Finding, warning
+from bmad_graph._checks.finding import warning
 from bmad_graph._documents.inputs import is_draft, unlinked_shards
 from bmad_graph._documents.marks import BRIEF_KEY, INPUTS_KEY, TICKET_KEY, digest_of
 from bmad_graph._documents.template import from_template
@@ -15,8 +15,9 @@ from bmad_graph._engine.host import Host
 from bmad_graph._engine.placement import Placement
 from bmad_graph._engine.run import Run, guarded, model_override
 from bmad_graph._engine.state import Document, InputDocument, RunState, Setup, Update, WorkflowInput
+from bmad_graph._engine.surroundings import brief_findings, look_around, with_source_findings
 from bmad_graph._engine.survey import Survey, survey
-from bmad_graph._store.brief import Brief, parse_brief
+from bmad_graph._store.brief import parse_brief
 from bmad_graph._store.events import Notice
 from bmad_graph._store.record import BmadResult, RunRecord
 from bmad_graph._store.run_store import RunStore, new_session_id
@@ -32,13 +33,14 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
     else:
         brief = parse_brief({key: value for key, value in form.items() if key != "overwrite"}, "the graph's input")
         overwrite = form.get("overwrite") is True
+        # A graph may live for weeks, and each of its runs must see the sources as they are.
+        vars(host).pop("sources", None)
     model = host.choose_model(model_override(runtime))
     found = survey(host, workflow, brief, model, overwrite=overwrite)
     if not host.session_id:
         result = BmadResult(session_id=store.session_id, workflow=workflow.name, status="running")
         frozen = [store.put(workflow.model_dump_json())]
         store.save(RunRecord(workflows=frozen, brief=brief, overwrite=overwrite, embedded=True, result=result))
-    surroundings = _surroundings(host, brief) | {"other_documents": [*map(host.portable, found.other_documents)]}
     setup = Setup(
         session_id=store.session_id,
         workflow=store.put(workflow.model_dump_json()),
@@ -49,7 +51,7 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
         variables=found.placement.variables | _input_variables(host, workflow, found),
         inputs=_frozen_inputs(host, store, found),
         updatable={name: store.put(found.placement.folder.read(name) or "") for name in found.updatable},
-        surroundings=store.put(json.dumps(surroundings)),
+        surroundings="",
     )
     # Every key is set, because a thread that has run before still holds the last run's values.
     state = RunState(
@@ -70,14 +72,11 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
         reported={},
         assumptions=[],
         open_questions=[],
-        findings=_unknown_names(surroundings),
+        findings=[],
         artifacts=[],
         bmad_result={},
     )
-    return {
-        **state,
-        **guarded(Run(host, state, runtime), lambda run: _warn(run, found) | _open_document(run, found.placement)),
-    }
+    return {**state, **guarded(Run(host, state, runtime), partial(_begin, found))}
 
 
 def _frozen_inputs(host: Host, store: RunStore, found: Survey) -> list[InputDocument]:
@@ -98,27 +97,11 @@ def _input_variables(host: Host, workflow: Workflow, found: Survey) -> dict[str,
     }
 
 
-def _surroundings(host: Host, brief: Brief) -> dict[str, Any]:
-    """What discovery can see, and what it makes of the names in the brief."""
-    named = brief.discovered_context
-    tables = {name: host.sources.catalogs.table(name) for name in named.tables} if host.settings.catalog else {}
-    files = {name: host.sources.files.find(name) for name in named.files} if host.settings.repo else {}
-    return {
-        "sources": host.sources.describe() if host.has_sources else "",
-        "can_discover": host.has_sources or host.has_own_discovery,
-        "facts": list(host.settings.facts),
-        "tables": [asdict(table) for table in tables.values() if table],
-        "files": [path for path in files.values() if path],
-        "unknown": [name for name, found in (tables | files).items() if not found],
-    }
-
-
-def _unknown_names(surroundings: dict[str, Any]) -> list[Finding]:
-    return [
-        warning("unknown_name", f"The brief names {name}, which is in neither the catalog nor the repositories.")
-        for name in surroundings["unknown"]
-        if not name.endswith("(new)")
-    ]
+def _begin(found: Survey, run: Run) -> Update:
+    others = {"other_documents": [*map(run.host.portable, found.other_documents)]}
+    run.setup["surroundings"] = run.store.put(json.dumps(look_around(run) | others))
+    run.state["findings"] = with_source_findings(run, brief_findings(run))
+    return {"findings": run.state["findings"]} | _warn(run, found) | _open_document(run, found.placement)
 
 
 def _warn(run: Run, found: Survey) -> Update:

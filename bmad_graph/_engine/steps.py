@@ -1,6 +1,8 @@
 """A step's node, which opens the step and later sends the run on, and the node that ends the run."""
 
 from bmad_graph._documents.progress import next_after
+from bmad_graph._engine.evidence_file import evidence_document
+from bmad_graph._engine.grounding import grounding_of, with_name_findings
 from bmad_graph._engine.publish import publish
 from bmad_graph._engine.result import headless_result, result_of
 from bmad_graph._engine.run import Run
@@ -61,6 +63,12 @@ def _reviews(run: Run, step: Step) -> list[Task]:
 
 def finish(run: Run) -> Update:
     # A run that was resumed in a fresh checkout may have nothing on disk yet.
+    publish(run)
+    if not run.is_outline:
+        # After publishing, so that it covers hand edits and its line numbers are the file's.
+        grounding = grounding_of(run)
+        run.state["findings"] = with_name_findings(run, grounding, run.state["findings"])
+        run.state["documents"] |= evidence_document(run, grounding)
     update = publish(run)
     result = result_of(run, "complete")
     status: Status = "partial" if result.open_questions or result.findings else "complete"

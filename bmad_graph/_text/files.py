@@ -34,6 +34,10 @@ def decode_text(data: bytes, name: str) -> str:
     return with_unix_line_ends(text)
 
 
+def is_there(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 - Path.exists raises on a name that is too long.
+
+
 def with_unix_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -53,7 +53,7 @@ def test_the_printed_resume_command_works_and_remembers_the_flags(cli, mini, gem
     resumed = cli(*shlex.split(failed.err.rpartition("bmad-graph ")[2]), "--json")
 
     assert (failed.code, resumed.code) == (1, 4)
-    assert (resumed.json["status"], resumed.json["artifacts"]) == ("partial", ["docs/plan.md"])
+    assert (resumed.json["status"], resumed.json["artifacts"]) == ("partial", ["docs/plan.md", "docs/plan.evidence.md"])
     assert gemini.asked(ANALYST)
     assert all("gemini-other" in request.path for request in gemini.requests)
     assert mini.read("events.jsonl").count("run_started") == 2

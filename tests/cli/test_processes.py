@@ -67,7 +67,7 @@ def test_a_killed_run_resumes_from_its_state_folder_alone_at_another_path(cli, m
     shutil.move(mini.root / ".bmad-graph", fresh.root)
     resumed = cli("resume", "job", "--project", fresh.root, "--json")
 
-    assert (resumed.code, resumed.json["artifacts"]) == (0, [PLAN])
+    assert (resumed.code, resumed.json["artifacts"]) == (0, [PLAN, "out/planning/plan.evidence.md"])
     assert fresh.read() == reference.read()
     assert [request.text for request in gemini.requests] == uninterrupted[:4] + uninterrupted[3:]
 

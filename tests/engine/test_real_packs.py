@@ -109,7 +109,7 @@ def test_upstreams_quick_spec_with_several_discovery_rounds(upstream, gemini):
 
     result = upstream.add(SOURCES).run(workflow="quick-spec")
 
-    (spec,) = result.artifacts
+    spec, _evidence = result.artifacts
     assert (result.status, result.discovery_rounds, unresolved(gemini)) == ("complete", 4, set())
     assert re.fullmatch(rf"{IMPLEMENTATION}/tech-spec-vendors-[a-z-]+\.md", spec)
     assert not SLOT.search(upstream.read(spec))

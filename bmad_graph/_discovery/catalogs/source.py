@@ -46,6 +46,10 @@ class SyncProgress:
     schemas: int
     tables: int
 
+    def describe(self, label: str) -> str:
+        done = f": {self.schemas_done:,} of {self.schemas:,} schemas, {self.tables:,} tables"
+        return f"Syncing {label}{done if self.schemas else ''}"
+
 
 class RemoteCatalog(Catalog):
     """`fingerprint` and `tables` read the local copy that `sync` keeps. What asks the server raises SourceError."""

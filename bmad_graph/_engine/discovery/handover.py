@@ -12,6 +12,7 @@ from bmad_graph._engine.host import Host
 from bmad_graph._engine.run import Node, Run, guarded
 from bmad_graph._engine.state import RunState, Update
 from bmad_graph._engine.storable import storable
+from bmad_graph._engine.surroundings import with_source_findings
 from bmad_graph._store.events import DiscoveryFinished, DiscoveryStarted
 
 # Not in discovery's input, which stays a bare question that anyone can ask.
@@ -22,6 +23,20 @@ class _Column(BaseModel):
     name: str
     type: str = ""
     comment: str = ""
+    tags: list[str] = []
+
+
+class _ForeignKey(BaseModel):
+    columns: list[str]
+    table: str
+    references: list[str] = []
+
+
+class _Query(BaseModel):
+    language: str = "sql"
+    code: str
+    tables: list[str] = []
+    result: str
 
 
 class _Table(BaseModel):
@@ -31,6 +46,16 @@ class _Table(BaseModel):
     comment: str = ""
     columns: list[_Column] = []
     matching: list[str] = []
+    also: list[str] = []
+    kind: str = ""
+    owner: str = ""
+    tags: list[str] = []
+    primary_key: list[str] = []
+    foreign_keys: list[_ForeignKey] = []
+    upstream: list[str] = []
+    downstream: list[str] = []
+    history: list[str] = []
+    has_more_columns: bool = False
 
 
 class _Results(BaseModel):
@@ -40,6 +65,7 @@ class _Results(BaseModel):
     answer: str
     tables: list[_Table] = []
     files: list[str] = []
+    queries: list[_Query] = []
 
 
 def discovery_node(host: Host, discovery: CompiledStateGraph[Any, Any, Any, Any]) -> Node:
@@ -72,4 +98,5 @@ def _hand_over(run: Run, discovery: CompiledStateGraph[Any, Any, Any, Any]) -> U
     tables = [table["full_name"] for table in results["tables"]]
     run.emit(DiscoveryFinished(round=number, tables=tables, files=results["files"]))
     evidence = [*run.state["evidence"], run.store.put(json.dumps(results))]
-    return {"discovery_query": None, "discovery_results": results, "evidence": evidence}
+    findings = with_source_findings(run, run.state["findings"])
+    return {"discovery_query": None, "discovery_results": results, "evidence": evidence, "findings": findings}

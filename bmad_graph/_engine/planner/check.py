@@ -6,8 +6,10 @@ from langchain_core.messages import HumanMessage
 
 from bmad_graph._checks.finding import Finding, warning
 from bmad_graph._checks.formats import format_fault
+from bmad_graph._checks.grounding.document import Grounding
 from bmad_graph._checks.loss import losses
 from bmad_graph._documents.template import unfilled_slots
+from bmad_graph._engine.grounding import grounding_of, newly_absent, with_name_findings
 from bmad_graph._engine.planner.commit import adds_content, drafted_text
 from bmad_graph._engine.prompting import remark
 from bmad_graph._engine.run import Run
@@ -31,18 +33,24 @@ def check(run: Run) -> Update:
         # This never becomes a finding: without content there is no document.
         setbacks = [*turn["setbacks"][:-1], "nothing_written"]
         return _send_back(run, [remark("nothing_written", document=document)], {"setbacks": setbacks})
-    faults = (
-        []
-        if run.is_outline
-        else [*_lost_text(run), *_bad_formats(run), *_unsaved(run), *(_empty_slots(run) if is_last else [])]
-    )
-    if new := [fault for fault in faults if fault.code not in turn["objections"]]:
+    if run.is_outline:
+        return {}
+    grounding = grounding_of(run)
+    faults = [*_lost_text(run), *_bad_formats(run), *_unsaved(run), *(_empty_slots(run) if is_last else [])]
+    if new := [fault for fault in (*faults, *_unknown_names(run, grounding)) if fault.code not in turn["objections"]]:
         remarks = [remark(fault.code, document=fault.document, detail=fault.detail) for fault in new]
         return _send_back(run, remarks, {"objections": [*turn["objections"], *(fault.code for fault in new)]})
     # A file's format is judged afresh by each step that writes it.
     rewritten = tuple(f"{name} " for name in turn["drafts"])
     kept = [f for f in run.state["findings"] if f["code"] != "bad_format" or not f["message"].startswith(rewritten)]
-    return {"findings": [*kept, *(_finding(run, fault) for fault in faults)]}
+    return {"findings": with_name_findings(run, grounding, [*kept, *(_finding(run, fault) for fault in faults)])}
+
+
+def _unknown_names(run: Run, grounding: Grounding) -> list[_Fault]:
+    absent = newly_absent(run, grounding).items()
+    return [
+        _Fault("unknown_name", name, "\n".join(f"- {each.describe()}" for each in claims)) for name, claims in absent
+    ]
 
 
 def _lost_text(run: Run) -> list[_Fault]:

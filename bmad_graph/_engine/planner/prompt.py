@@ -56,7 +56,7 @@ def _context(run: Run) -> str:
         problem_statement=run.brief.problem_statement,
         brief_details=dump_yaml(brief) if brief else "",
         brief_files=surroundings["files"],
-        unknown_names=surroundings["unknown"],
+        unknown_names=surroundings["unknown_described"],
         inputs=fitted.inputs,
         other_documents=surroundings["other_documents"],
         document_name=run.setup["document"],

@@ -3,8 +3,10 @@
 import json
 from typing import Any, Literal
 
+from bmad_graph._discovery.search.query import split_words
 from bmad_graph._documents.marks import OWNED_KEYS
 from bmad_graph._documents.writing import WriteMode
+from bmad_graph._engine.discovery.evidence import describe_evidence
 from bmad_graph._engine.planner.drafting import allow_result_file, document_name, rename_draft, write_draft
 from bmad_graph._engine.planner.reading_tools import ReadingTools
 from bmad_graph._engine.prompting import remark
@@ -78,6 +80,9 @@ class PlannerTools(ReadingTools):
     def discover_context(self, request: str) -> str | None:
         if not request.strip():
             raise InputError("bad_request", "The request is empty. Ask one specific question.")
+        for earlier in self._run.evidence():
+            if split_words(earlier["question"]) == split_words(request):
+                return f"{remark('asked_before')}\n{describe_evidence(earlier)}"
         if len(self._run.state["evidence"]) >= self._run.host.settings.max_discovery_rounds:
             raise InputError("no_rounds", remark("no_rounds_left"))
         self.discovery_query = request.strip()

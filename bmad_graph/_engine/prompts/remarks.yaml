@@ -41,6 +41,11 @@ subagent_failed: The subagent gave no usable result. Do the task yourself.
 unsaved: >-
   The step is not finished. It is meant to write {detail} into {document}, and wrote nothing.
   Write that. If the step does not apply, only call finish_step again, and it will be reported to the user.
+unknown_name: |-
+  The step is not finished. {document} names these as existing:
+  {detail}
+  Correct each name, or put (new) after it if it is to be built, or remove it. Then call finish_step again, with all its arguments. What stays is reported to the user.
+asked_before: This run has asked that already.
 bad_format: >-
   The step is not finished. {document} is wrong: {detail}. Write the whole file again,
   then call finish_step again, with all its arguments.

@@ -1,0 +1,1 @@
+"""Whether the tables, columns and files that a document names exist."""

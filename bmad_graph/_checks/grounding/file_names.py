@@ -1,0 +1,53 @@
+"""Whether a path is meant as a repository's, and whether one has it."""
+
+import posixpath
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+from bmad_graph._checks.grounding.claim import Verdict
+from bmad_graph._checks.grounding.mentions import Mention
+from bmad_graph._discovery.repositories.files import Files
+
+_PROGRAMS = frozenset({".py", ".sql", ".scala", ".ipynb"})
+_SOURCES = _PROGRAMS | {
+    *(".c", ".cfg", ".conf", ".cpp", ".cs", ".go", ".ini", ".java", ".js", ".json", ".jsx", ".kt", ".proto", ".r"),
+    *(".rb", ".rs", ".sh", ".tf", ".toml", ".ts", ".tsx", ".xml", ".yaml", ".yml"),
+}
+_NOT_A_REPOSITORYS = re.compile(r"[._]?bmad|[\w-]+(\.[\w-]+)+/|(path|your|example)[/_-]|\.(claude|agents|cursor)/")
+
+
+class FileNames:
+    def __init__(self, files: Files, is_elsewhere: Callable[[str], bool]) -> None:
+        """`is_elsewhere` knows the paths that exist outside the repositories, such as planning documents."""
+        self._files, self._is_elsewhere = files, is_elsewhere
+
+    @cached_property
+    def _top_folders(self) -> set[str]:
+        return self._files.top_folders()
+
+    def judge(self, mention: Mention) -> Verdict | None:
+        path = mention.name.removeprefix("./")
+        if mention.setting not in ("prose", "span") or not self._is_a_path(path, mention.setting == "span"):
+            return None
+        return self.look_up(path)
+
+    def look_up(self, path: str) -> Verdict | None:
+        status = self._files.status(path)
+        if status == "exists":
+            return Verdict("file", self._files.find(path) or path, "found")
+        if self._is_elsewhere(path):
+            return None
+        if status == "unknown":
+            return Verdict("file", path, "unverified")
+        return Verdict("file", path, "absent", () if path.endswith("/") else tuple(self._files.near(path)[:3]))
+
+    def _is_a_path(self, path: str, is_code: bool) -> bool:
+        suffix = posixpath.splitext(path)[1].lower()
+        if "/" not in path:
+            return is_code and suffix in _PROGRAMS and path.count(".") == 1 and path not in ("spark.sql", "pyspark.sql")
+        if path.partition("/")[0] in self._top_folders:
+            # Without an ending, `api/vendors` is as likely a route.
+            return suffix[1:2].isalpha() or path.endswith("/")
+        # In prose, "React/Next.js" is two products.
+        return suffix in _SOURCES and not _NOT_A_REPOSITORYS.match(path) and (is_code or path.islower())
