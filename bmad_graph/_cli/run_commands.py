@@ -29,6 +29,9 @@ def run(
         Path | None, Option("--input", metavar="FILE", help="The brief: JSON or Markdown. Default: bmad_input.json.")
     ] = None,
     prompt: Annotated[str | None, Option("--prompt", metavar="TEXT", help="The problem statement itself.")] = None,
+    prior: Annotated[
+        list[str] | None, Option("--prior", metavar="PATH", help="An earlier document to read. Repeatable.")
+    ] = None,
     intent: options.Intent = None,
     model: options.Model = None,
     catalog: options.Catalogs = None,
@@ -64,7 +67,9 @@ def run(
     request = RunRequest(
         options.project_folder(project), name, session_id, flags, prompt=prompt, model=model, overwrite=overwrite
     )
-    return _watch(start_run, replace(request, intent=intent, strict=strict), project, as_json=as_json)
+    return _watch(
+        start_run, replace(request, prior=prior or (), intent=intent, strict=strict), project, as_json=as_json
+    )
 
 
 def resume(

@@ -45,6 +45,13 @@ def _story(workflow: Workflow, request: str, statuses: dict[str, str]) -> dict[s
             f'{workflow.name} needs a story, and {cause}. Plan some, or name one in the brief, as in "story 1.2".',
         )
     epic, story = key.split("-")[:2]
+    if statuses and key not in statuses:
+        known = [".".join(each.split("-")[:2]) for each in statuses]
+        near = [each for each in known if each.startswith(f"{epic}.")] or known
+        raise InputError(
+            "missing_input",
+            f"There is no story {epic}.{story}. Add it to the plan, or name one of {', '.join(near[:20])}.",
+        )
     return {"story_key": key, "story_id": f"{epic}.{story}", "epic_num": epic, "story_num": story}
 
 

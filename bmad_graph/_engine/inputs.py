@@ -50,6 +50,9 @@ class InputFinder:
             found = self._find(pattern, variables)
             if pattern.required and insist:
                 found = self._exactly_one(pattern, found)
+            elif insist and "prd" in pattern.glob.lower() and len(rivals(found)) > 1:
+                # Whatever follows a PRD is built on it, and two can't both be meant.
+                self._exactly_one(pattern, rivals(found))
             patterns |= {path: patterns.get(path) or pattern for path in found}
         for path in self._fact_files(variables, has_context=any(path.name == PROJECT_CONTEXT for path in patterns)):
             patterns.setdefault(path)
@@ -57,7 +60,7 @@ class InputFinder:
             raise InputError(
                 "too_many_inputs",
                 f"{len(patterns)} documents match what {self._workflow.name} reads, and the limit is {MAX_INPUTS}. "
-                "Name one of each kind in the brief's prior_artifacts, or move old ones to an archive folder.",
+                "Name one of each kind with --prior, or move old ones to an archive folder.",
             )
         return [self.read(path, pattern, variables) for path, pattern in patterns.items()]
 
@@ -105,13 +108,14 @@ class InputFinder:
             raise InputError(
                 "missing_input",
                 f"{self._workflow.name} needs a document named like {pattern.glob}, and found none{ours}. "
-                "Run the workflow that writes it, or name it in the brief's prior_artifacts.",
+                "Run the workflow that writes it, or name it with --prior or in the brief's prior_artifacts.",
             )
         if len(found) > 1 and (is_subject or not set(found) <= set(self._named)):
             raise InputError(
                 "ambiguous_input",
                 f"{self._workflow.name} needs one document named like {pattern.glob}, and found "
-                f"{', '.join(map(self._host.shown, found))}. Name the right one in the brief's prior_artifacts.",
+                f"{', '.join(map(self._host.shown, found))}. "
+                "Name the right one with --prior or in the brief's prior_artifacts.",
             )
         return found
 
@@ -144,7 +148,7 @@ class InputFinder:
         several = f" Give its path: {' or '.join(map(self._host.shown, in_run_folder))}." if in_run_folder else ""
         raise InputError(
             "missing_input",
-            f"The brief's prior_artifacts names {name}, which is in neither the output folder nor the project."
+            f"{name}, named by --prior or prior_artifacts, is in neither the output folder nor the project."
             f"{several or near or ' Correct or remove it.'}",
         )
 
@@ -155,6 +159,11 @@ class InputFinder:
     def _root_of(self, path: Path) -> Path | None:
         roots = filter(None, (self._host.project, self._host.settings.output_dir))
         return next((r for r in roots if path.is_relative_to(r) and path.resolve().is_relative_to(r.resolve())), None)
+
+
+def rivals(paths: list[Path]) -> list[Path]:
+    """Documents of one name in different folders, as several runs of a skill leave them."""
+    return [path for path in paths if sum(other.name == path.name for other in paths) > 1]
 
 
 def _is_selected(name: str, pattern: str) -> bool:

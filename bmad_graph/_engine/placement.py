@@ -150,6 +150,10 @@ def _continuable(host: Host, workflow: Workflow, brief: Brief, placement: Placem
     assert workflow.output and placement.document
     page, path = parse_page(text), placement.folder.directory / placement.document
     progress = read_progress(page, workflow, workflow.output)
+    if path.suffix in (".yaml", ".yml") and progress.state != "unfinished" and not _is_bare_template(page, workflow):
+        raise _exists(host, path, "exists", "bring it up to date (what it records is carried over, and a copy is kept)")
+    if progress.state != "unfinished" and "story_key" in placement.variables and not _is_bare_template(page, workflow):
+        raise _exists(host, path, 'exists. For another story, name it, as in --prompt "story 1.2"')
     if progress.state == "finished":
         gap = f", though without {', '.join(progress.missing)}" if progress.missing else ""
         raise _exists(host, path, f"is finished{gap}")

@@ -1,6 +1,7 @@
 """The first node: it freezes what the run starts from, so that later changes to the project can't disturb it."""
 
 import json
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from bmad_graph._documents.marks import BRIEF_KEY, INPUTS_KEY, TICKET_KEY, diges
 from bmad_graph._documents.template import from_template
 from bmad_graph._engine.abilities import can_search_web
 from bmad_graph._engine.host import Host
+from bmad_graph._engine.inputs import rivals
 from bmad_graph._engine.placement import Placement
 from bmad_graph._engine.run import Run, guarded, model_override
 from bmad_graph._engine.state import Document, InputDocument, RunState, Setup, Update, WorkflowInput
@@ -34,7 +36,8 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
         brief = parse_brief({key: value for key, value in form.items() if key != "overwrite"}, "the graph's input")
         overwrite = form.get("overwrite") is True
         # A graph may live for weeks, and each of its runs must see the sources as they are.
-        vars(host).pop("sources", None)
+        with suppress(AttributeError):
+            del host.sources
     model = host.choose_model(model_override(runtime))
     found = survey(host, workflow, brief, model, overwrite=overwrite)
     if not host.session_id:
@@ -113,6 +116,8 @@ def _warn(run: Run, found: Survey) -> Update:
             run.emit(Notice(message=f"The index of {shown} does not link {', '.join(unlinked)}, so that comes last."))
         if each.pattern and each.pattern.required and not run.edits_a_document and is_draft(each.path):
             run.emit(Notice(message=f"{run.host.shown(each.path)} is still a draft, and is read as it stands."))
+    if alike := rivals([each.path for each in found.inputs if each.pattern and not run.brief.prior_artifacts]):
+        run.emit(Notice(message=f"Reading all of {', '.join(map(run.host.shown, alike))}. To choose, use --prior."))
     if run.workflow.web != "essential" or run.is_outline or can_search_web(run):
         return {}
     message = (

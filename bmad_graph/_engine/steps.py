@@ -1,5 +1,6 @@
 """A step's node, which opens the step and later sends the run on, and the node that ends the run."""
 
+from bmad_graph._checks.finding import Finding, warning
 from bmad_graph._documents.progress import next_after
 from bmad_graph._engine.evidence_file import evidence_document
 from bmad_graph._engine.grounding import grounding_of, with_name_findings
@@ -69,6 +70,7 @@ def finish(run: Run) -> Update:
         grounding = grounding_of(run)
         run.state["findings"] = with_name_findings(run, grounding, run.state["findings"])
         run.state["documents"] |= evidence_document(run, grounding)
+    run.state["findings"] = [*run.state["findings"], *_failed_gates(run)]
     update = publish(run)
     result = result_of(run, "complete")
     status: Status = "partial" if result.open_questions or result.findings else "complete"
@@ -76,3 +78,9 @@ def finish(run: Run) -> Update:
     result.headless = headless_result(run, result)
     run.store.update(result=result)
     return update | {"bmad_result": result.model_dump(mode="json")}
+
+
+def _failed_gates(run: Run) -> list[Finding]:
+    """So that --strict stops a pipeline which the skill itself has judged not ready."""
+    failed = [key for key, value in run.state["reported"].items() if str(value).upper() == "FAIL"]
+    return [warning("gate_failed", f"{run.workflow.name} reports its {key} as FAIL.") for key in failed]

@@ -7,13 +7,15 @@ from typing import Any
 from xml.parsers import expat
 
 from bmad_graph._errors import InputError
-from bmad_graph._pack.config import Config, merge, table
+from bmad_graph._pack.config import Config, table
 from bmad_graph._pack.files import REINSTALL, PackFiles
 from bmad_graph._pack.manifest import unescape
+from bmad_graph._pack.overrides import COMMON_KEYS, layered, override_files
 from bmad_graph._text.frontmatter import Page, parse_page
 
 MAX_AGENT_BYTES = 200_000
 
+_REFERENCES = ("file:", "skill:")
 # Many real agents are not well-formed XML, so tags are scanned, never parsed.
 _AGENT_TAG = re.compile(r'<agent\s((?:"[^"\n]*"|[^<>"]){0,500})>')
 _ITEM_TAG = re.compile(r'<item\s((?:"[^"]{0,5000}"|[^<>"]){0,500})>')
@@ -47,6 +49,8 @@ class Agent:
     """What an XML agent does when an IDE starts it."""
     notes: tuple[str, ...] = ()
     """The memories and standing actions that a team has given it."""
+    references: tuple[str, ...] = ()
+    """Its standing facts that name a `file:` or a `skill:`."""
 
 
 def read_agent(files: PackFiles, path: Path) -> Agent:
@@ -120,9 +124,9 @@ def _customised(files: PackFiles, agent: Agent) -> Agent:
 
 def _skill_agent(files: PackFiles, path: Path, page: Page) -> Agent:
     name = path.parent.name if path.name == "SKILL.md" else path.stem
-    custom = files.folder / "custom"
-    layers = (path.with_name("customize.toml"), custom / f"{name}.toml", custom / f"{name}.user.toml")
-    toml = table(merge(*map(files.read_toml, layers)), "agent")
+    layers = (path.with_name("customize.toml"), *override_files(files, name))
+    toml = layered(files, layers[0], name, "agent")
+    standing = [_first(item) for key in COMMON_KEYS for item in _listed(toml.get(key))]
     manifest = files.read_yaml(path.with_name("bmad-skill-manifest.yaml"))
     heading = re.search(r"^# +(.+)", page.body, re.MULTILINE)
     heading_name, _, heading_title = (heading[1] if heading else name).partition(" — ")
@@ -151,6 +155,8 @@ def _skill_agent(files: PackFiles, path: Path, page: Page) -> Agent:
             toml.get("principles") or _section(page.body, "Principles") or manifest.get("principles") or ""
         ),
         menu=tuple(menu),
+        notes=tuple(item for item in standing if item and not item.startswith(_REFERENCES)),
+        references=tuple(item for item in standing if item.startswith(_REFERENCES)),
     )
 
 

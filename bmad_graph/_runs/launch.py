@@ -22,6 +22,9 @@ from bmad_graph._store.record import FINISHED, BmadResult, RunRecord
 from bmad_graph._store.run_store import RunStore, new_session_id
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._workflow.load import load_workflow
+from bmad_graph._workflow.model import Workflow
+
+MAX_PACK_WARNINGS = 3
 
 
 def start_run(request: RunRequest) -> BmadResult:
@@ -41,7 +44,7 @@ def start_run(request: RunRequest) -> BmadResult:
     if workflow is None and not brief.goal:
         raise InputError("bad_usage", "Name a workflow, or give the brief a goal. See them with: bmad-graph list")
     workflow = workflow or load_workflow(pack, brief.goal or "", intent=request.intent)
-    workflow = workflow.model_copy(update={"warnings": tuple(dict.fromkeys([*pack.warnings, *workflow.warnings]))})
+    workflow = workflow.model_copy(update={"warnings": (*_pack_warnings(pack, workflow), *workflow.warnings)})
     host = _host(request, settings, store)
     model = host.choose_model()
     survey(host, workflow, brief, model, overwrite=request.overwrite)
@@ -94,6 +97,13 @@ def resume_run(request: RunRequest) -> BmadResult:
             result=record.result.model_copy(update={"status": "running", "error": None, "headless": None}),
         )
         return _drive(host, store, is_new=False)
+
+
+def _pack_warnings(pack: Pack, workflow: Workflow) -> list[str]:
+    """Most of a damaged pack's faults concern other workflows."""
+    others = [warning for warning in pack.warnings if warning not in workflow.warnings]
+    summary = f"The pack has {len(others)} faults. See them with: bmad-graph doctor"
+    return others if len(others) <= MAX_PACK_WARNINGS else [summary]
 
 
 def _drive(host: Host, store: RunStore, *, is_new: bool) -> BmadResult:

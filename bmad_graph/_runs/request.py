@@ -11,6 +11,7 @@ from bmad_graph._errors import InputError
 from bmad_graph._settings import Settings
 from bmad_graph._store.brief import Brief, parse_brief, read_brief
 from bmad_graph._store.events import Listener
+from bmad_graph._text.files import is_there
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -27,6 +28,8 @@ class RunRequest:
     """Explicit settings, by name."""
     brief: Mapping[str, Any] | None = None
     prompt: str | None = None
+    prior: Sequence[str] = ()
+    """Earlier documents to read, besides those that the brief names."""
     model: "str | BaseChatModel | None" = None
     intent: str | None = None
     overwrite: bool = False
@@ -36,6 +39,20 @@ class RunRequest:
 
 
 def find_brief(request: RunRequest, settings: Settings) -> Brief | None:
+    brief = _own_brief(request, settings)
+    if brief is None or not request.prior:
+        return brief
+    named = [*brief.prior_artifacts, *(_in_project(request.project, name) for name in request.prior)]
+    return parse_brief(brief.model_dump() | {"prior_artifacts": list(dict.fromkeys(named))}, "--prior")
+
+
+def _in_project(project: Path, name: str) -> str:
+    """A path from the working folder, as one from the project. Any other name is sought in the output folder."""
+    path = Path(os.path.realpath(name))
+    return path.relative_to(project).as_posix() if is_there(path) and path.is_relative_to(project) else name
+
+
+def _own_brief(request: RunRequest, settings: Settings) -> Brief | None:
     if request.brief is not None:
         return parse_brief(request.brief)
     if request.prompt is not None:

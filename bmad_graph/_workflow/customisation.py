@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from bmad_graph._errors import InputError
-from bmad_graph._pack.config import merge, table
+from bmad_graph._pack.config import table
 from bmad_graph._pack.files import Fault, PackFiles
+from bmad_graph._pack.overrides import COMMON_KEYS, layered, override_files
 from bmad_graph._pack.pack import Pack
 from bmad_graph._pack.routes import WorkflowRoute
 from bmad_graph._text.variables import fill
@@ -19,7 +20,6 @@ MAX_ATTACHMENT_BYTES = 100_000
 MAX_RESOLVED_LENGTH = 500_000
 MAX_FILES_AN_ENTRY = 20
 
-_FORWARDED_KEYS = ("activation_steps_prepend", "activation_steps_append", "persistent_facts", "on_complete")
 _TOKEN = re.compile(r"(`?)(\{?)\{workflow\.([\w.<>*-]+)\}(?(2)\}?)(`?)")
 _KEY = re.compile(r"\{workflow\.([\w.-]+)\}")
 _FILE_NAME = re.compile(r"[^\n]{1,300}\.(?:md|csv|ya?ml|json|txt|html|xml)")
@@ -30,7 +30,7 @@ class Customisation:
         self.root = route.workflow_file.parent
         self.faults: list[Fault] = []
         self._files = pack.files
-        self._variables = pack.config.variables(route.module)
+        self._variables = pack.config.variables(route.module, route.workflow_file)
         self._own = {"skill-root": pack.files.relative(self.root), "skill-name": self.root.name}
         self.values = self._layered(self.root / "customize.toml", self.root.name)
         if route.old_name:
@@ -39,6 +39,10 @@ class Customisation:
             # A choice such as `research_type` picks one of the tables in `research_types`.
             if chosen := [item for item in self.items(f"{name}s") if table(item).get("code") == code]:
                 self.values[f"{name}s"] = chosen
+
+    def add_facts(self, entries: list[str]) -> None:
+        if entries:
+            self.values["persistent_facts"] = [*self.items("persistent_facts"), *entries]
 
     def items(self, key: str) -> list[Any]:
         """A setting as a list, without empty values. A dotted key reaches into tables."""
@@ -117,7 +121,7 @@ class Customisation:
     def report(self, problem: str, remedy: str) -> None:
         """The fault is placed where the value or key that `problem` quotes is written, in the highest such layer."""
         own = self.root / "customize.toml"
-        layers = [path for path in (*reversed(self._overrides(self.root.name)), own) if self._files.has(path)]
+        layers = list(filter(self._files.has, (*reversed(override_files(self._files, self.root.name)), own)))
         quoted = "".join(problem.split("`")[1:2])
         places = (
             (path, number)
@@ -136,21 +140,17 @@ class Customisation:
         return PackFiles(self._files.project, self._files.project, ())
 
     def _layered(self, defaults: Path | None, name: str) -> dict[str, Any]:
-        paths = [*([defaults] if defaults else []), *self._overrides(name)]
-        values = table(merge(*map(self._files.read_toml, paths)), "workflow")
-        # An override that does not parse changes the result, so the workflow's own warnings say so.
-        shown = set(map(self._files.relative, paths))
+        values = layered(self._files, defaults, name, "workflow")
+        # A faulty override changes the result, so the workflow's own warnings say so.
+        shown = set(map(self._files.relative, filter(None, [defaults, *override_files(self._files, name)])))
         self.faults += [fault for fault in self._files.faults if fault.path in shown]
         return values
-
-    def _overrides(self, name: str) -> list[Path]:
-        return [self._files.folder / "custom" / f"{name}{ending}" for ending in (".toml", ".user.toml")]
 
     def _add_forwarded(self, old_name: str) -> None:
         """The old name's settings lie on top, so that an override under either name counts."""
         shim = self._files.skill_file(old_name)
         forwarded = self._layered(shim and shim.with_name("customize.toml"), old_name)
-        for key in _FORWARDED_KEYS:
+        for key in COMMON_KEYS:
             if value := forwarded.get(key):
                 own = self.items(key) if isinstance(value, list) else None
                 self.values[key] = value if own is None else own + [item for item in value if item not in own]

@@ -8,6 +8,7 @@ from bmad_graph._pack.files import Fault
 from bmad_graph._pack.pack import Pack
 from bmad_graph._pack.persona import BmadPersonaLoader
 from bmad_graph._pack.routes import WorkflowRoute
+from bmad_graph._text.variables import fill
 from bmad_graph._workflow.customisation import Customisation
 from bmad_graph._workflow.model import END, Dialect, Step, Workflow
 from bmad_graph._workflow.prose import joined
@@ -43,7 +44,9 @@ def load_workflow(
     """
     route = pack.route(name)
     try:
-        workflow = _Reader(pack, route).compile(intent or route.intent)
+        reader = _Reader(pack, route)
+        reader.settings.add_facts(_agents_references(pack, route))
+        workflow = reader.compile(intent or route.intent)
     except InputError as error:
         if error.code == "unknown_intent":
             raise
@@ -121,6 +124,15 @@ class _Reader:
         if self.dialect == "xml-steps":
             return compile_xml_steps(pack, route)
         return compile_skill(pack, Skill(pack, route, self.settings), intent)
+
+
+def _agents_references(pack: Pack, route: WorkflowRoute) -> list[str]:
+    try:
+        path = pack.persona_path(route.agent_name or "", route.module)
+    except InputError:
+        return []  # Reported with the persona.
+    folder = {"skill-root": pack.files.relative(path.parent)}
+    return [fill(entry, folder) for agent in pack.agents.values() if agent.path == path for entry in agent.references]
 
 
 def _with_persona(pack: Pack, route: WorkflowRoute, workflow: Workflow, loader: BmadPersonaLoader) -> Workflow:

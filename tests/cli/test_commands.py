@@ -130,3 +130,10 @@ def test_init_installs_a_pack_that_runs_and_never_replaces_a_file(cli, tmp_path)
 
 def test_init_leaves_another_pack_alone(cli):
     assert cli("init", "--json").json == {"created": ["bmad-graph.toml"], "kept": ["_bmad"]}
+
+
+def test_prior_names_an_earlier_document_from_the_working_folder(cli, mini, gemini, monkeypatch):
+    monkeypatch.chdir(mini.add({"notes/call.md": "They buy on Fridays."}).root / "notes")
+
+    assert cli("run", "plan", "--prompt", "Vendors repeat.", "--prior", "call.md").code == 0
+    assert "They buy on Fridays." in gemini.requests[0].text

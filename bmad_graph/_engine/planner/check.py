@@ -8,6 +8,7 @@ from bmad_graph._checks.finding import Finding, warning
 from bmad_graph._checks.formats import format_fault
 from bmad_graph._checks.grounding.document import Grounding
 from bmad_graph._checks.loss import losses
+from bmad_graph._documents.sprint import set_back
 from bmad_graph._documents.template import unfilled_slots
 from bmad_graph._engine.grounding import grounding_of, newly_absent, with_name_findings
 from bmad_graph._engine.planner.commit import adds_content, drafted_text
@@ -36,7 +37,8 @@ def check(run: Run) -> Update:
     if run.is_outline:
         return {}
     grounding = grounding_of(run)
-    faults = [*_lost_text(run), *_bad_formats(run), *_unsaved(run), *(_empty_slots(run) if is_last else [])]
+    faults = [*_lost_text(run), *_bad_formats(run), *_unsaved(run)]
+    faults += [*_empty_slots(run), *_missing_companions(run)] if is_last else []
     if new := [fault for fault in (*faults, *_unknown_names(run, grounding)) if fault.code not in turn["objections"]]:
         remarks = [remark(fault.code, document=fault.document, detail=fault.detail) for fault in new]
         return _send_back(run, remarks, {"objections": [*turn["objections"], *(fault.code for fault in new)]})
@@ -67,13 +69,30 @@ def _lost_text(run: Run) -> list[_Fault]:
 
 
 def _bad_formats(run: Run) -> list[_Fault]:
-    inputs = {each["path"]: each["text"] for each in run.setup["inputs"]}
     faults = []
     for name in run.turn["drafts"]:
-        earlier = run.setup["updatable"].get(name) or inputs.get(run.host.portable(run.folder.directory / name))
-        if detail := format_fault(name, run.draft(name) or "", run.store.get(earlier) if earlier else ""):
+        earlier, draft = _as_found(run, name), run.draft(name) or ""
+        if detail := format_fault(name, draft, earlier):
             faults.append(_Fault("bad_format", name, detail))
+        elif not name.endswith(".md") and (stories := set_back(run.text(name) or earlier, draft)):
+            faults.append(_Fault("content_lost", name, f"the progress of {', '.join(stories)}"))
     return faults
+
+
+def _as_found(run: Run, name: str) -> str:
+    """The text of a file that was there before the run."""
+    inputs = {each["path"]: each["text"] for each in run.setup["inputs"]}
+    key = run.setup["updatable"].get(name) or inputs.get(run.host.portable(run.folder.directory / name))
+    return run.store.get(key) if key else ""
+
+
+def _missing_companions(run: Run) -> list[_Fault]:
+    """Further documents that a skill's description promises. Its contract also lists optional ones."""
+    workflow = run.workflow
+    promised = [name for name in workflow.result_files.values() if name in workflow.description]
+    is_creating = workflow.output and workflow.output.kind == "new"
+    missing = [name for name in promised if is_creating and name != run.setup["document"] and run.draft(name) is None]
+    return [_Fault("missing_document", name, "") for name in missing]
 
 
 def _unsaved(run: Run) -> list[_Fault]:
@@ -100,9 +119,11 @@ def _finding(run: Run, fault: _Fault) -> Finding:
         return warning(fault.code, f"{fault.document} still holds the template's slots {fault.detail}.")
     if fault.code == "unsaved":
         return warning(fault.code, f"{run.step.id} is meant to write {fault.detail}, and wrote nothing.")
+    if fault.code == "missing_document":
+        return warning(fault.code, f"{run.workflow.name} promises {fault.document}, and did not write it.")
     if fault.code == "bad_format":
         return warning(fault.code, f"{fault.document} is of the wrong shape: {fault.detail}.")
-    kept = run.store.keep(fault.document, run.text(fault.document) or "")
+    kept = run.store.keep(fault.document, run.text(fault.document) or _as_found(run, fault.document))
     return warning(
         fault.code, f"{run.step.id} dropped {fault.detail} from {fault.document}. The earlier text is in {kept}."
     )

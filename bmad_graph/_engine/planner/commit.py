@@ -8,6 +8,7 @@ from bmad_graph._documents.open_items import with_open_items
 from bmad_graph._documents.progress import with_step_recorded
 from bmad_graph._documents.sections import parse_sections, title_section
 from bmad_graph._documents.template import drop_scaffolding, from_template
+from bmad_graph._engine.planner.drafting import REMADE
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Decision, Document, Ending, OpenItem, Update
 from bmad_graph._text.frontmatter import parse_page
@@ -47,7 +48,7 @@ def _opened(run: Run, name: str) -> Document:
     """A file that the run writes for the first time, with what it may expect to find on disk."""
     if old := run.state["documents"].get(run.turn["renamed"].get(name, "")):
         return Document(text="", published=None, seen=old["seen"], replaces=run.turn["renamed"][name])
-    if found := run.setup["updatable"].get(name):
+    if (found := run.setup["updatable"].get(name)) and not name.startswith(REMADE):
         return Document(text="", published=found, seen=[found], replaces=None)
     # Drafting lets a write reach an existing file only where that may be replaced.
     return Document(text="", published=None, seen=[], replaces=name if run.folder.path(name).exists() else None)

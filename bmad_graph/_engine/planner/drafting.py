@@ -21,7 +21,7 @@ MAX_DOCUMENTS = 30
 MAX_DOCUMENT_BYTES = 1_500_000
 
 # Reports that each review makes anew. An earlier one is kept as a backup.
-_REMADE = ("review-", "reconcile-")
+REMADE = ("review-", "reconcile-")
 
 
 def document_name(run: Run, filename: str) -> str:
@@ -71,7 +71,7 @@ def allow_result_file(run: Run, name: str) -> None:
     if name == run.setup["document"] or is_decision_log(name) or not name.endswith(".md"):
         raise InputError("bad_write", "A subagent's result goes to a Markdown file of its own. Choose another name.")
     if run.draft(name) is None:
-        _allow_new_document(run, name, may_replace=name.startswith(_REMADE))
+        _allow_new_document(run, name, may_replace=name.startswith(REMADE))
 
 
 def write_result(run: Run, name: str, text: str) -> None:

@@ -41,6 +41,9 @@ subagent_failed: The subagent gave no usable result. Do the task yourself.
 unsaved: >-
   The step is not finished. It is meant to write {detail} into {document}, and wrote nothing.
   Write that. If the step does not apply, only call finish_step again, and it will be reported to the user.
+missing_document: >-
+  The step is not finished. This is the last step, and the workflow also promises {document}.
+  Write it, then call finish_step again, with all its arguments.
 unknown_name: |-
   The step is not finished. {document} names these as existing:
   {detail}

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -17,6 +19,7 @@ from bmad_graph._engine.state import Outcome
 from bmad_graph._engine.tasks.script_arguments import on_this_machine, require_harmless
 from bmad_graph._errors import InputError, RunError
 from bmad_graph._pack.layout import find_pack, find_skill_folders
+from bmad_graph._store.events import Notice
 from bmad_graph._text.variables import fill
 
 MAX_OUTPUT_BYTES = 20_000
@@ -24,6 +27,8 @@ MAX_PRINTED_BYTES = 10_000_000
 
 _DONE_BY_THE_ENGINE = ("memlog.py", "resolve_config.py", "resolve_customization.py")
 _PASSED_ON = ("PATH", "LANG", "LC_ALL", "TZ", "SYSTEMROOT")
+_MISSING_MODULE = re.compile(r"^ModuleNotFoundError: No module named '([\w.]+)'", re.MULTILINE)
+_DEPENDENCIES = re.compile(r"^# dependencies = \[(.{0,2000}?)\] *$", re.MULTILINE | re.DOTALL)
 
 
 def script_command(run: Run, script: str, arguments: list[str]) -> list[str]:
@@ -56,8 +61,18 @@ def run_script(run: Run, request: str) -> Outcome:
     if name and before is not None and run.state["documents"][name]["replaces"] == name:
         run.folder.back_up(name, run.store.session_id)
     outcome = _execute(run, [sys.executable, "-E", "-B", "-X", "utf8", *command])
+    if outcome["failed"] and (missing := _MISSING_MODULE.search(run.store.get(outcome["text"]))):
+        run.emit(Notice(message=_how_to_install(run.host.project / script, missing[1])))
     after = run.folder.read(name) if name else None
     return outcome if after is None or after == before else {**outcome, "document": run.store.put(after)}
+
+
+def _how_to_install(script: Path, module: str) -> str:
+    """Only what the script declares (PEP 723) is offered, since a module's name may be a stranger's package."""
+    declared = _DEPENDENCIES.search(script.read_text(encoding="utf-8", errors="replace"))
+    packages = re.findall(r"""["'](\w[\w.<>=!~,\[\] -]*)["']""", declared[1]) if declared else []
+    advice = f" To add it: {shlex.join([sys.executable, '-m', 'pip', 'install', *packages])}" if packages else ""
+    return f"The pack's script {script.name} needs the module {module}, so the model does its work instead.{advice}"
 
 
 def _execute(run: Run, command: list[str]) -> Outcome:

@@ -29,7 +29,7 @@ class Skill:
     def __init__(self, pack: Pack, route: WorkflowRoute, settings: Customisation) -> None:
         self.route = route
         self.settings = settings
-        self.variables = pack.config.variables(route.module)
+        self.variables = pack.config.variables(route.module, route.workflow_file)
         self.faults: list[Fault] = []
         self._files = pack.files
         self._located: dict[str, Path | None] = {}

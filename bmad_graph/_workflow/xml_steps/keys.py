@@ -31,10 +31,10 @@ _GROUPS = ("variables", "required_inputs", "recommended_inputs")
 class Keys:
     """Resolves what belongs to the workflow, and leaves config variables and `{date}` to the engine."""
 
-    def __init__(self, pack: Pack, module: str, root: Path) -> None:
+    def __init__(self, pack: Pack, module: str, entry: Path) -> None:
         self.files = pack.files
-        self.variables = pack.config.variables(module)
-        self.root = root
+        self.variables = pack.config.variables(module, entry)
+        self.root = entry.parent
         self.faults: list[Fault] = []
         self.tables: dict[str, Any] = {}
         """The declarations as they were written."""

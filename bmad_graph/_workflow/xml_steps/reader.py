@@ -41,13 +41,13 @@ _LEGEND = (
 def is_xml_workflow(pack: Pack, route: WorkflowRoute) -> bool:
     if route.workflow_file.suffix != ".md":
         return True
-    keys = Keys(pack, route.module, route.workflow_file.parent)
+    keys = Keys(pack, route.module, route.workflow_file)
     trail = follow_pointers(keys, route.workflow_file, declare=False)
     return has_steps(trail[-1][1]) or any(path.suffix in YAML for path, _ in trail)
 
 
 def compile_xml_steps(pack: Pack, route: WorkflowRoute) -> Workflow:
-    keys = Keys(pack, route.module, route.workflow_file.parent)
+    keys = Keys(pack, route.module, route.workflow_file)
     trail = follow_pointers(keys, route.workflow_file, declare=True)
     if trail[-1][0].suffix in YAML:
         missing = keys.paths.get("instructions", "instructions.md")
