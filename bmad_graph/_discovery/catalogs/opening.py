@@ -3,28 +3,29 @@
 import os
 from pathlib import Path
 
+from bmad_graph._discovery.catalogs.local.database import DuckDBFile, is_duckdb_file
+from bmad_graph._discovery.catalogs.local.folder import DataFolder
+from bmad_graph._discovery.catalogs.local.layout import DATA_SUFFIXES
 from bmad_graph._discovery.catalogs.snapshot import Snapshot
 from bmad_graph._discovery.catalogs.source import Catalog
 from bmad_graph._errors import InputError, did_you_mean
 from bmad_graph._locations import DATABRICKS, Location, without_password
 
+_KINDS = (
+    "Name a .jsonl snapshot, a DuckDB file, a folder of CSV or Parquet files, a dbt manifest.json, "
+    "a postgresql:// URL, or databricks."
+)
+
 
 def open_catalog(location: Location, cache: Path) -> Catalog:
-    """`cache` is where a catalog on a server keeps its copy."""
-    if isinstance(location, str) and (match := DATABRICKS.fullmatch(location)):
+    """`cache` is where a catalog keeps what it copies."""
+    if isinstance(location, Path):
+        return _on_disk(location, cache)
+    if match := DATABRICKS.fullmatch(location):
         from bmad_graph._discovery.catalogs.unity.catalog import UnityCatalog
 
         return UnityCatalog(match[1] or "", cache)
-    if isinstance(location, str) or location.suffix.lower() not in {".jsonl", ".ndjson"}:
-        raise InputError(
-            "unsupported_catalog",
-            f"{without_password(str(location))} is not a kind of catalog that can be read. "
-            "Name a .jsonl snapshot with one table a line.",
-        )
-    if not os.path.lexists(location):
-        advice = path_advice(location, "catalog")
-        raise InputError("catalog_not_found", f"There is no catalog snapshot at {location}.{advice}")
-    return Snapshot(location)
+    raise _unsupported(location, _KINDS)
 
 
 def path_advice(missing: Path, flag: str) -> str:
@@ -33,3 +34,21 @@ def path_advice(missing: Path, flag: str) -> str:
     except OSError:
         neighbours = []
     return f"{did_you_mean(missing.name, neighbours)} Correct the path given to --{flag} or in the settings."
+
+
+def _on_disk(path: Path, cache: Path) -> Catalog:
+    if not os.path.lexists(path):
+        raise InputError("catalog_not_found", f"There is no catalog at {path}.{path_advice(path, 'catalog')}")
+    suffix = path.suffix.lower()
+    if suffix in (".jsonl", ".ndjson"):
+        return Snapshot(path)
+    if path.is_dir():
+        return DataFolder(path, cache)
+    if suffix in (".duckdb", ".ddb") or is_duckdb_file(path):
+        return DuckDBFile(path)
+    raise _unsupported(path, f"Name its folder, {path.parent}." if suffix in DATA_SUFFIXES else _KINDS)
+
+
+def _unsupported(location: Location, advice: str) -> InputError:
+    shown = without_password(str(location))
+    return InputError("unsupported_catalog", f"{shown} is not a kind of catalog that can be read. {advice}")

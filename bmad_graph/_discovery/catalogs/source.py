@@ -9,6 +9,9 @@ from pathlib import Path
 
 from bmad_graph._discovery.tables import Table
 
+UNREADABLE = "unreadable"
+"""The kind of a table that exists and can't be read. Its comment says why."""
+
 
 class Catalog(ABC):
     """Making one reads nothing."""
@@ -38,6 +41,7 @@ class Synced:
     """Why a `catalog` or a `catalog.schema` could not be listed. What it holds is unknown, not absent."""
     notes: tuple[str, ...] = ()
     """What else could not be read, such as lineage."""
+    tags_known: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,10 @@ class RemoteCatalog(Catalog):
     def confirm(self, name: str) -> Table | None:
         """`catalog.schema.table` as the server has it now. None means that it is absent, or not of this source."""
 
+    def tags_known(self) -> bool:
+        """Whether the last sync read every column's tags. If not, an untagged column may yet be sensitive."""
+        return bool((synced := self.synced()) and synced.tags_known)
+
 
 @dataclass(frozen=True)
 class RowSource:
@@ -84,4 +92,4 @@ class LocalData(Catalog):
 
     @abstractmethod
     def rows(self, full_name: str) -> RowSource | None:
-        """None for a table that is not of this source. Letter case is ignored."""
+        """None for a table that is not of this source. Letter case is ignored. InputError if it is unreadable."""

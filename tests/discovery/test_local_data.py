@@ -1,0 +1,168 @@
+import json
+from datetime import date
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from bmad_graph._discovery.catalogs.opening import open_catalog
+from bmad_graph._discovery.catalogs.source import UNREADABLE
+from bmad_graph._discovery.tables import Column, ForeignKey
+from bmad_graph._errors import InputError
+
+CSV = "id,name,paid,since\n1,Café €,2.5,2026-01-02\n2,Noël,3.25,2026-03-04\n"
+ROWS = [(1, "Café €", 2.5, date(2026, 1, 2)), (2, "Noël", 3.25, date(2026, 3, 4))]
+
+
+@pytest.fixture
+def folder(write, tmp_path):
+    def make(files):
+        write({f"data/{name}": content for name, content in files.items()})
+        return open_catalog(tmp_path / "data", tmp_path / "cache")
+
+    return make
+
+
+def query(catalog, name):
+    source = catalog.rows(name)
+    with duckdb.connect() as database:
+        for alias, path in source.attach.items():
+            database.execute(f"""ATTACH '{path}' AS "{alias}" (READ_ONLY)""")
+        return database.execute(f"FROM {source.relation} ORDER BY 1").fetchall()
+
+
+def by_name(catalog):
+    return {table.full_name: table for table in catalog.tables()}
+
+
+SAVED_FORMS = {
+    "clean": CSV,
+    "bom": CSV.encode("utf-8-sig"),
+    "utf-16 tabs": CSV.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "cp1252": CSV.encode("cp1252"),
+    "decimal commas": CSV.replace(",", ";").replace(".", ","),
+    "semicolons": CSV.replace(",", ";"),
+    "delimiter hint": "sep=;\n" + CSV.replace(",", ";"),
+    "title": f"Vendors,,,\n,,,\n{CSV},,,\n\n",
+    "mixed line ends": CSV.replace("\n", "\r\n", 1),
+    "old Mac": CSV.replace("\n", "\r"),
+    "spare cells": CSV.replace("\n", ",,\n"),
+}
+
+
+@pytest.mark.parametrize("content", SAVED_FORMS.values(), ids=SAVED_FORMS)
+def test_a_csv_reads_the_same_however_it_was_saved(folder, content):
+    catalog = folder({"vendor.csv": content})
+    assert [column.name for column in by_name(catalog)["data.main.vendor"].columns] == ["id", "name", "paid", "since"]
+    assert query(catalog, "DATA.main.Vendor") == ROWS
+
+
+def test_nothing_is_guessed_away(folder):
+    catalog = folder({"t.csv": "zip,day,at,note\n00501,01/02/2026,01/02/2026 03:04:05,#1\n00502,03/04/2026\n"})
+    assert query(catalog, "data.main.t") == [
+        ("00501", "01/02/2026", "01/02/2026 03:04:05", "#1"),
+        ("00502", "03/04/2026", None, None),
+    ]
+
+
+def test_folders_are_schemas_and_odd_names_stay_text(folder):
+    catalog = folder({"erp/o'x[1].v2.csv": "a\n1\n", "erp/o'x1.v2.csv": "a\n2\n", "a/b/t.tsv": "a\n", ".x/t.csv": "a"})
+    assert set(by_name(catalog)) == {"data.erp.o'x[1]_v2", "data.erp.o'x1_v2", "data.a_b.t"}
+    assert query(catalog, "data.erp.o'x[1]_v2") == [(1,)]
+    assert catalog.rows("data.erp.other") is None
+
+
+def test_partitions_and_pieces_make_one_table(folder, tmp_path):
+    catalog = folder({"log/part-0.csv": "a\n1\n", "log/part-1.csv": "a\n2\n", "log.csv": "b\n3\n"})
+    folder({"day/n=1/x.csv": "a\né\n".encode("cp1252"), "day/n=2/x.csv": "a\nf\n"})
+    rows = "SELECT range AS id, 2025 + range AS year FROM range(2)"
+    duckdb.connect().execute(f"COPY ({rows}) TO '{tmp_path}/data/sales' (FORMAT parquet, PARTITION_BY year)")
+    assert {name: query(catalog, name) for name in by_name(catalog)} == {
+        "data.main.day": [("f", 2), ("é", 1)],
+        "data.main.log": [(1,), (2,)],
+        "data.main.log_2": [(3,)],
+        "data.main.sales": [(0, 2025), (1, 2026)],
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("bad.csv", "", "is empty"),
+        ("bad.csv", b"PK\3\4\0\0", "is not text"),
+        ("bad.csv", "a,b\n1,2\n3,private,5\n", "line 3: it has 3 cells"),
+        ("bad.csv", 'a,b\n1,"private\n2,3\n', "Check its quotes"),
+        ("bad.parquet", "private and not Parquet", "Save it again"),
+        ("bad/_delta_log/0.json", "{}", "Delta table"),
+        ("passwords.csv", "a\nprivate\n", "holds secrets"),
+    ],
+)
+def test_an_unreadable_file_is_listed_with_its_cause(folder, name, content, cause):
+    catalog = folder({name: content, "good.csv": CSV})
+    tables = by_name(catalog)
+    assert len(tables.pop("data.main.good").columns) == 4
+    [bad] = tables.values()
+    assert (bad.kind, bad.has_more_columns) == (UNREADABLE, True)
+    assert cause in bad.comment
+    assert "private" not in bad.comment
+    with pytest.raises(InputError, match=cause):
+        catalog.rows(bad.full_name)
+
+
+def test_a_link_does_not_lead_out_of_the_folder(folder, write, tmp_path):
+    catalog = folder({"good.csv": CSV})
+    write({"outside.csv": CSV})
+    (tmp_path / "data/link.csv").symlink_to(tmp_path / "outside.csv")
+    assert "outside the folders" in by_name(catalog)["data.main.link"].comment
+
+
+def test_an_edit_is_noticed_and_replaces_the_converted_copy(folder, tmp_path):
+    before = folder({"t.csv": "a\n1\n".encode("utf-16")})
+    fingerprint = before.fingerprint()
+    assert query(before, "data.main.t") == [(1,)]
+    after = folder({"t.csv": "a\n22\n".encode("utf-16")})
+    assert after.fingerprint() != fingerprint
+    assert query(after, "data.main.t") == [(22,)]
+    assert len(list(tmp_path.glob("cache/**/*.csv"))) == 1
+
+
+def test_a_folder_without_data_is_refused(folder):
+    with pytest.raises(InputError, match="holds no CSV or Parquet files"):
+        folder({"notes.txt": ""}).check()
+
+
+@pytest.mark.parametrize("file", ["shop.duckdb", "main.db"])
+def test_a_duckdb_file(tmp_path, file):
+    with duckdb.connect(tmp_path / file) as database:
+        database.execute("""
+            CREATE SCHEMA erp;
+            CREATE TABLE erp.vendor (id INT PRIMARY KEY, "the name" TEXT);
+            CREATE TABLE erp.bill (vendor_id INT REFERENCES erp.vendor (id));
+            CREATE VIEW erp.names AS SELECT "the name" FROM erp.vendor;
+            COMMENT ON TABLE erp.vendor IS 'Who we pay';
+            COMMENT ON COLUMN erp.vendor.id IS 'Key';
+            INSERT INTO erp.vendor VALUES (1, 'Acme')""")
+    catalog, erp = open_catalog(tmp_path / file, tmp_path), f"{Path(file).stem}.erp"
+    bill, names, vendor = catalog.tables()
+    assert (vendor.full_name, vendor.comment, vendor.primary_key) == (f"{erp}.vendor", "Who we pay", ("id",))
+    assert vendor.columns == (Column("id", "INTEGER", "Key"), Column("the name", "VARCHAR", ""))
+    assert bill.foreign_keys == (ForeignKey(("vendor_id",), f"{erp}.vendor", ("id",)),)
+    assert names.kind == "view"
+    assert query(catalog, f"{erp}.NAMES") == [("Acme",)]
+    assert catalog.rows(f"{erp}.gone") is None
+
+
+def test_a_damaged_duckdb_file_is_refused(write, tmp_path):
+    write({"shop.duckdb": "text"})
+    with pytest.raises(InputError, match="Name a whole DuckDB database"):
+        open_catalog(tmp_path / "shop.duckdb", tmp_path).check()
+
+
+def test_the_examples_rows_belong_to_its_snapshot(example, example_folder, tmp_path):
+    catalog = open_catalog(example_folder / "rows/main", tmp_path)
+    tables = by_name(catalog)
+    brief = json.loads((example_folder / "bmad_input.json").read_text())
+    assert set(brief["discovered_context"]["tables"]) <= set(tables)
+    for name, table in tables.items():
+        assert [c.name for c in table.columns] == [c.name for c in example.catalogs.table(name).columns]
+        assert query(catalog, name)
