@@ -48,6 +48,7 @@ class DatabricksFolder(RemoteRepository):
         self._folder = folder
         self._breaker = Breaker()
         self._rules: dict[str, IgnoreRules] = {}
+        self._unread_rules: set[str] = set()
         self._known: dict[str, _Contents] = {}
 
     @cached_property
@@ -61,7 +62,12 @@ class DatabricksFolder(RemoteRepository):
                     listing.is_whole &= name in tree or not self._is_walked(name)
                 else:
                     listing.add(name, is_readable=not self._file_obstacle(name, entry))
+        listing.is_whole &= not self._unread_rules
         return listing
+
+    def size(self) -> str:
+        count, rest = len(self.listing.files), "" if self.listing.is_whole else ", and more that could not be listed"
+        return f"{count:,} file{'s' * (count != 1)}{rest}"
 
     def spelled(self, name: str) -> str:
         """People name a notebook as Databricks does, without the suffix that it has in git."""
@@ -80,7 +86,11 @@ class DatabricksFolder(RemoteRepository):
         found = self._entry(name)
         if not isinstance(found, Entry):
             return found
-        if any(self._is_ignored(str(folder), True) for folder in PurePosixPath(name).parents[:-1]):
+        self._rules_in(posixpath.dirname(name))
+        parents = PurePosixPath(name).parents
+        if unread := self._unread_rules.intersection(str(folder / ".gitignore") for folder in parents):
+            return f"{min(unread)} could not be read, and may hide it"
+        if any(self._is_ignored(str(folder), True) for folder in parents[:-1]):
             return "it is ignored by git"
         return "it is a folder" if found.is_folder else self._file_obstacle(name, found)
 
@@ -173,6 +183,7 @@ class DatabricksFolder(RemoteRepository):
         try:
             return self.read(posixpath.join(folder, entry.name)).split("\n") if entry and not entry.is_folder else []
         except InputError:
+            self._unread_rules.add(posixpath.join(folder, ".gitignore"))
             return ["*"]  # Nobody can tell what it hides, so it hides everything.
 
 

@@ -86,7 +86,7 @@ class FileTable(RemoteRepository):
         """Any run of whole path segments counts: a file, a folder, or the end of either."""
         if not is_plain(name):
             return "absent"
-        if name in self._origins:
+        if name in self._origins or self._was_read(name):
             return "exists"
         holds = f"instr('/' || {_NAME} || '/', :part) > 0"
         return "exists" if self._rows(f"SELECT 1 FROM {self._table} WHERE {holds}", 1, part=f"/{name}/") else "absent"

@@ -15,7 +15,9 @@ from bmad_graph._errors import InputError, SourceError
 PARALLEL_REQUESTS = 8
 REST_SECONDS = 60.0
 
-_TEXT = TypeAdapter(str)
+_Fetched = str | tuple[str, str]
+"""A file's text, or the code and message that refuse its content."""
+_FETCHED: TypeAdapter[_Fetched] = TypeAdapter(_Fetched)
 
 
 class Breaker:
@@ -44,13 +46,24 @@ class RemoteRepository(Repository):
         """At most a byte past the limit. Raises InputError where the fault is with this one file."""
 
     def read(self, name: str) -> str:
-        return self._kept.get(f"file:{name}", _TEXT, lambda: as_text(name, self._download(name)))
+        fetched = self._kept.get(f"file:{name}", _FETCHED, lambda: self._fetch(name))
+        if isinstance(fetched, tuple):
+            raise InputError(*fetched)
+        return fetched
 
     def texts(self, names: Sequence[str]) -> Iterator[tuple[str, str | None]]:
         with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
             for start in range(0, len(names), PARALLEL_REQUESTS):
                 batch = names[start : start + PARALLEL_REQUESTS]
                 yield from zip(batch, pool.map(self._text_or_none, batch), strict=True)
+
+    def _fetch(self, name: str) -> _Fetched:
+        # A refused request is not kept, since a new token or privilege may mend it.
+        data = self._download(name)
+        try:
+            return as_text(name, data)
+        except InputError as error:
+            return error.code, error.message
 
     def _was_read(self, name: str) -> bool:
         return self._kept.has(f"file:{name}")
