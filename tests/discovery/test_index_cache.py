@@ -16,8 +16,8 @@ print(Sources(Path(), [Path("catalog.jsonl")], [], Path("cache")).catalogs.searc
 """
 DIE_WHILE_BUILDING = """
 import os
-from bmad_graph._discovery.search import index
-index._add = lambda *_: os._exit(9)
+from bmad_graph._discovery.search import build
+build._store_families = lambda *_: os._exit(9)
 """
 
 
@@ -36,7 +36,7 @@ def start(script, project):
 def test_nothing_is_opened_before_the_first_use(tmp_path):
     sources = opened(tmp_path)
     assert list(tmp_path.iterdir()) == []
-    with pytest.raises(InputError, match="no catalog snapshot"):
+    with pytest.raises(InputError, match="no catalog at"):
         sources.describe()
 
 

@@ -160,6 +160,7 @@ TABLES = st.builds(
     tuples(NAMES),
     tuples(NAMES),
     tuples(PROSE),
+    st.booleans(),
 )
 
 

@@ -39,6 +39,7 @@ class _TableRecord(TypedDict):
     upstream: NotRequired[list[str] | None]
     downstream: NotRequired[list[str] | None]
     history: NotRequired[list[str] | None]
+    has_more_columns: NotRequired[bool | None]
 
 
 _RECORD = TypeAdapter(_TableRecord)
@@ -55,6 +56,7 @@ def table_to_line(table: Table) -> str:
         upstream=table.upstream,
         downstream=table.downstream,
         history=table.history,
+        has_more_columns=table.has_more_columns,
     )
     # A name taken from a file's name can hold bytes that are not text.
     return json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode(errors="replace").decode()
@@ -84,6 +86,7 @@ def table_from_line(line: str | bytes) -> Table:
         upstream=tuple(record.get("upstream") or ()),
         downstream=tuple(record.get("downstream") or ()),
         history=tuple(map(one_line, record.get("history") or ())),
+        has_more_columns=bool(record.get("has_more_columns")),
     )
 
 

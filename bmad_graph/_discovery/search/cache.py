@@ -14,7 +14,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from bmad_graph._discovery.catalogs.source import Catalog
-from bmad_graph._discovery.search.index import FORMAT, TableIndex, write_index
+from bmad_graph._discovery.search.build import write_index
+from bmad_graph._discovery.search.index import TableIndex
+from bmad_graph._discovery.search.stored import FORMAT
 from bmad_graph._errors import InputError
 
 KEPT_INDEXES = 4

@@ -1,84 +1,23 @@
-"""The searchable form of a catalog: one SQLite file, written once and then only read."""
+"""An open index: tables by name, by pattern and by words."""
 
 import json
 import sqlite3
 import weakref
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
-from bmad_graph._discovery.search.names import NameIndex
-from bmad_graph._discovery.search.query import TOKENIZER, Pattern, Query, fold, interleave, name_terms, prose_terms
+from bmad_graph._discovery.search.query import Pattern, Query, Scope, Words, fold, interleave
+from bmad_graph._discovery.search.ranking import Ranker, Term
+from bmad_graph._discovery.search.stored import numbers, unpack
 from bmad_graph._discovery.tables import Column, Table, TableHit
 
-FORMAT = 1
-"""Raise it when the schema or the indexed terms change, so that cached indexes are rebuilt."""
-
-# Each field is an FTS table of its own. In a shared one BM25 would hold a table's width against its name.
-_FIELD_WEIGHTS = {"name_terms": 1.0, "column_terms": 1.0, "comment_terms": 0.5}
-
-_SCHEMA = """
-    PRAGMA journal_mode = OFF;
-    CREATE TABLE tables (
-        id INTEGER PRIMARY KEY, full_name TEXT UNIQUE, schema TEXT, folded TEXT, folded_name TEXT, folded_comment TEXT
-    );
-    CREATE INDEX tables_by_name ON tables (folded_name);
-    CREATE TABLE definitions (id INTEGER PRIMARY KEY, json TEXT);
-    CREATE TABLE columns (folded_name TEXT, id INTEGER, PRIMARY KEY (folded_name, id)) WITHOUT ROWID;
-""" + "".join(
-    f"CREATE VIRTUAL TABLE {field} USING fts5(terms, content='', tokenize='{TOKENIZER}');" for field in _FIELD_WEIGHTS
-)
-
-_SCORES = " UNION ALL ".join(
-    f"SELECT rowid AS id, {weight} * bm25({field}) AS score FROM {field} WHERE {field} MATCH :expression"
-    for field, weight in _FIELD_WEIGHTS.items()
-)
-_BY_WORDS = f"""
-    SELECT id FROM (SELECT id, sum(score) AS score FROM ({_SCORES}) GROUP BY id) JOIN tables USING (id)
-    ORDER BY
-        substr('.' || folded, -length(:text) - 1) = '.' || :text DESC,
-        instr(:text, '_') AND id IN (SELECT id FROM columns WHERE folded_name = :text) DESC,
-        score, full_name
-    LIMIT :limit
-"""
-_BY_PATTERN = """
-    SELECT id, CASE
-        WHEN folded_name GLOB :glob THEN 1
-        WHEN '.' || folded GLOB '*.' || :glob THEN 2
-        WHEN id IN (SELECT id FROM columns WHERE folded_name GLOB :glob) THEN 3
-        WHEN folded_comment GLOB :glob THEN 4
-    END AS closeness
-    FROM tables WHERE closeness ORDER BY closeness, length(folded_name), full_name LIMIT :limit
-"""
-
-
-def write_index(path: Path, tables: Iterable[Table]) -> None:
-    """Index `tables` into a new file. Of two with the same name, the first stays."""
-    with closing(sqlite3.connect(path)) as database, database:
-        database.executescript(_SCHEMA)
-        for number, table in enumerate(tables):
-            _add(database, number, table)
-
-
-def _add(database: sqlite3.Connection, number: int, table: Table) -> None:
-    schema, _, name = table.full_name.rpartition(".")
-    row = (number, table.full_name, schema, fold(table.full_name), fold(name), fold(table.comment))
-    if not database.execute("INSERT OR IGNORE INTO tables VALUES (?, ?, ?, ?, ?, ?)", row).rowcount:
-        return
-    definition = [table.full_name, table.comment, [(c.name, c.type, c.comment) for c in table.columns]]
-    database.execute("INSERT INTO definitions VALUES (?, ?)", (number, json.dumps(definition)))
-    database.executemany("INSERT OR IGNORE INTO columns VALUES (?, ?)", ((fold(c.name), number) for c in table.columns))
-    fields = {
-        "name_terms": f"{name_terms(name)} {prose_terms(schema)}",
-        "column_terms": " ".join(name_terms(column.name) for column in table.columns),
-        "comment_terms": prose_terms(" ".join([table.comment, *(column.comment for column in table.columns)])),
-    }
-    for field, terms in fields.items():
-        database.execute(f"INSERT INTO {field}(rowid, terms) VALUES (?, ?)", (number, terms))
+_SHORTEST_FIRST = "ORDER BY length(folded_name), full_name"
 
 
 class TableIndex:
-    """An open index. Callers serialise access."""
+    """Callers serialise access."""
 
     def __init__(self, path: Path) -> None:
         self._database = sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True, check_same_thread=False)
@@ -86,28 +25,129 @@ class TableIndex:
 
     def schemas(self) -> list[tuple[str, int]]:
         """Each `catalog.schema` with its number of tables, largest first."""
-        return self._database.execute("SELECT schema, count(*) FROM tables GROUP BY 1 ORDER BY 2 DESC, 1").fetchall()
-
-    def search(self, queries: Sequence[Query], limit: int) -> list[TableHit]:
-        best = interleave(self._ranking(query, limit) for query in queries)[:limit]
-        return [TableHit(table, _matching_columns(table, queries)) for table in map(self._load, best)]
+        rows = self._database.execute("SELECT name, tables FROM schemas ORDER BY length(tables) DESC, name")
+        return [(name, len(numbers(tables))) for name, tables in rows]
 
     def named(self, name: str) -> list[Table]:
         """Every table whose full name is `name` or ends with it, in any letter case."""
-        rows = self._database.execute(
-            "SELECT id, folded FROM tables WHERE folded_name = ?", (fold(name).rpartition(".")[2],)
-        )
-        return [self._load(number) for number, folded in rows.fetchall() if f".{folded}".endswith(f".{fold(name)}")]
+        return list(map(self._load, self._called(fold(name))))
 
-    def _ranking(self, query: Query, limit: int) -> list[int]:
-        statement = _BY_PATTERN if isinstance(query, Pattern) else _BY_WORDS
-        return [row[0] for row in self._database.execute(statement, {**vars(query), "limit": limit})]
+    def search(self, queries: Sequence[Query], limit: int) -> list[TableHit]:
+        """One hit a family. The best of each query comes first, then the second best."""
+        terms = {query: self._ranker.terms(query) if isinstance(query, Words) else [] for query in queries}
+        rankings = [self._ranking(query, terms[query], limit) for query in queries]
+        words = {word for query in queries if isinstance(query, Words) for word in query.words}
+        hits = []
+        for family in interleave(rankings)[:limit]:
+            found = next(ranking[family] for ranking in rankings if family in ranking)
+            table, also = self._stand_in(family, found, words)
+            matching = interleave(
+                self._columns_with(table, query, terms[query]) if isinstance(query, Words) else _fitting(table, query)
+                for query in queries
+            )
+            hits.append(TableHit(table, tuple(matching), also))
+        return hits
+
+    @cached_property
+    def _ranker(self) -> Ranker:
+        return Ranker(self._database)
+
+    @cached_property
+    def _family_of(self) -> Sequence[int]:
+        return numbers(*self._database.execute("SELECT families FROM family_of_each_table").fetchone())
+
+    def _ranking(self, query: Query, terms: list[Term], limit: int) -> dict[int, set[int] | None]:
+        """Families in order, each with the tables from which its stand-in must come, or None for any."""
+        allowed = self._tables_in(query.scope) if query.scope else None
+        ranking: dict[int, set[int] | None] = {}
+        if isinstance(query, Pattern):
+            for tier in self._fitting_tables(query.glob):
+                tables = tier if allowed is None else [table for table in tier if table in allowed]
+                _extend(ranking, self._families(tables), set(tables))
+                if len(ranking) >= limit:
+                    break
+            return ranking
+        # A plain word such as "vendor" is also a topic, so only its best column comes before the other matches.
+        is_plain_word = query.words == (query.text,)
+        owners = self._called(query.text) or self._owners(query.text)
+        for exact, most in ((owners, limit), (self._holders(query.text), 1 if is_plain_word else limit)):
+            if named := set(exact) if allowed is None else allowed.intersection(exact):
+                families = set(self._families(named))
+                best = self._ranker.rank(terms, most, families) if len(families) > 1 else []
+                _extend(ranking, [*best, *sorted(families.difference(best))][:most], named)
+        if len(ranking) < limit:
+            among = None if allowed is None else set(self._families(allowed))
+            _extend(ranking, self._ranker.rank(terms, limit, among), allowed)
+        return ranking
+
+    def _families(self, tables: Iterable[int]) -> Iterator[int]:
+        return map(self._family_of.__getitem__, tables)
+
+    def _tables_in(self, scope: Scope) -> set[int]:
+        rows = self._database.execute("SELECT name, tables FROM schemas")
+        return {table for name, tables in rows if scope.holds(name) for table in numbers(tables)}
+
+    def _called(self, name: str) -> list[int]:
+        rows = self._database.execute("SELECT id, folded FROM tables WHERE folded_name = ?", (name.rpartition(".")[2],))
+        return [number for number, folded in rows if f".{folded}".endswith(f".{name}")]
+
+    def _holders(self, column: str) -> Sequence[int]:
+        row = self._database.execute("SELECT tables FROM columns WHERE folded_name = ?", (column,)).fetchone()
+        return numbers(*row) if row else ()
+
+    def _owners(self, qualified_column: str) -> list[int]:
+        table, _, column = qualified_column.rpartition(".")
+        return sorted(set(self._called(table)).intersection(self._holders(column))) if table else []
+
+    def _fitting_tables(self, glob: str) -> Iterator[list[int]]:
+        """Those that fit by name, by full name, by a column and by comment. Each is sought only when asked for."""
+
+        def where(condition: str, value: str) -> list[int]:
+            rows = self._database.execute(f"SELECT id FROM tables WHERE {condition} {_SHORTEST_FIRST}", (value,))
+            return [number for (number,) in rows]
+
+        yield where("folded_name GLOB ?", glob)
+        yield where("'.' || folded GLOB ?", f"*.{glob}")
+        columns = self._database.execute("SELECT tables FROM columns WHERE folded_name GLOB ?", (glob,))
+        holders = {table for (tables,) in columns for table in numbers(tables)}
+        yield where("id IN (SELECT value FROM json_each(?))", json.dumps(list(holders)))
+        yield where("folded_comment GLOB ?", glob)
+
+    def _stand_in(self, family: int, allowed: set[int] | None, words: set[str]) -> tuple[Table, tuple[str, ...]]:
+        """The table to show, and the names of the rest. A catalog or a date in the question picks it."""
+        members = json.loads(
+            *self._database.execute("SELECT tables FROM members WHERE family = ?", (family,)).fetchone()
+        )
+        dates = [word for word in words if word.isdigit() and len(word) >= 4]
+
+        def fit(member: tuple[int, str]) -> tuple[bool, bool, int]:
+            number, name = member
+            is_in_catalog = fold(name.partition(".")[0]) in words
+            return allowed is None or number in allowed, is_in_catalog, sum(date in name for date in dates)
+
+        chosen, _ = max(members, key=fit)
+        return self._load(chosen), tuple(name for number, name in members if number != chosen)
 
     def _load(self, number: int) -> Table:
-        (definition,) = self._database.execute("SELECT json FROM definitions WHERE id = ?", (number,)).fetchone()
-        full_name, comment, columns = json.loads(definition)
-        return Table(full_name, comment, tuple(Column(*column) for column in columns))
+        return unpack(*self._database.execute("SELECT definition FROM definitions WHERE id = ?", (number,)).fetchone())
+
+    def _columns_with(self, table: Table, query: Words, terms: list[Term]) -> list[str]:
+        vocabulary, weights = self._ranker.vocabulary, {term.text: term.weight for term in terms}
+
+        def fit(column: Column) -> tuple[bool, float, int]:
+            name = vocabulary.name_terms(column.name)
+            remarks = vocabulary.prose_terms(" ".join([column.comment, *column.tags]))
+            in_name, in_remarks = (sum(weights[t] for t in sorted(weights.keys() & each)) for each in (name, remarks))
+            return f".{query.text}".endswith(f".{fold(column.name)}"), in_name + in_remarks / 4, -len(name)
+
+        fits = {column.name: fit(column) for column in table.columns}
+        return sorted((name for name in fits if any(fits[name][:2])), key=fits.__getitem__, reverse=True)
 
 
-def _matching_columns(table: Table, queries: Sequence[Query]) -> tuple[str, ...]:
-    return tuple(NameIndex((column.name, column.comment) for column in table.columns).search(queries))
+def _extend(ranking: dict[int, set[int] | None], families: Iterable[int], tables: set[int] | None) -> None:
+    for family in families:
+        ranking.setdefault(family, tables)
+
+
+def _fitting(table: Table, pattern: Pattern) -> list[str]:
+    return [column.name for column in table.columns if fnmatchcase(fold(column.name), pattern.glob)]

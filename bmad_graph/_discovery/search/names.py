@@ -1,4 +1,4 @@
-"""Search over a list of names held in memory: a repository's paths, or one table's columns."""
+"""Search over a list of names held in memory, such as a repository's paths."""
 
 import sqlite3
 import weakref

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, zip_longest
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ MAX_ALTERNATIVES = 16
 MAX_TERMS = 400
 TOKENIZER = "porter unicode61 remove_diacritics 2"
 
-_STOP_WORDS = frozenset(
+STOP_WORDS = frozenset(
     """
     a about all also an and any are as at be been but by can could did do does each for from had has have how i if in
     into is it its many me much must not of on or our s should so some such t than that the their them then there
@@ -23,14 +23,30 @@ _STOP_WORDS = frozenset(
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _PATTERN = re.compile(r"(?![\d.,]+%$)\S*[%*]\S*")  # "30%" is a figure.
+_FILTER = re.compile(r"(?<!\S)(catalog|schema):(\S+)", re.IGNORECASE)
 
 Item = TypeVar("Item", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where tables are sought, case-folded. An empty set allows any."""
+
+    catalogs: frozenset[str] = frozenset()
+    schemas: frozenset[str] = frozenset()
+
+    def holds(self, schema: str) -> bool:
+        """`schema` is a `catalog.schema`."""
+        catalog, _, name = fold(schema).partition(".")
+        is_in_catalogs = not self.catalogs or catalog in self.catalogs
+        return is_in_catalogs and (not self.schemas or not self.schemas.isdisjoint((name, fold(schema))))
 
 
 @dataclass(frozen=True)
 class Pattern:
     glob: str
     """Case-folded, in the syntax that SQLite's GLOB and `fnmatch` share. `*` is its only wildcard."""
+    scope: Scope | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +55,10 @@ class Words:
     """Case-folded, for comparing with whole names."""
     expression: str
     """An FTS5 expression that matches any of the words."""
+    words: tuple[str, ...]
+    pairs: tuple[tuple[str, str], ...]
+    """The words that stood side by side."""
+    scope: Scope | None = None
 
 
 Query = Pattern | Words
@@ -47,11 +67,23 @@ Query = Pattern | Words
 def parse(text: str) -> list[Query]:
     """The alternatives in `text`. One with nothing to look for is left out."""
     text = re.sub("[\0\ud800-\udfff]", " ", text[:MAX_QUERY_CHARACTERS])
+    text, scope = _without_filters(text)
     parts = text.split("|")
     if len(parts) > MAX_ALTERNATIVES:
         parts = [" ".join(parts)]
     queries = (_parse_one(part.strip().strip("`'\"")) for part in parts)
-    return [query for query in queries if query]
+    return [replace(query, scope=scope) for query in queries if query]
+
+
+def _without_filters(text: str) -> tuple[str, Scope | None]:
+    filters = [(kind.lower(), fold(names).replace("`", "")) for kind, names in _FILTER.findall(text)]
+    if not filters:
+        return text, None
+    catalogs, schemas = (
+        frozenset(name for kind, names in filters if kind == wanted for name in re.split("[,|]", names))
+        for wanted in ("catalog", "schema")
+    )
+    return _FILTER.sub("", text).strip() or "%", Scope(catalogs, schemas)
 
 
 def _parse_one(text: str) -> Query | None:
@@ -60,12 +92,12 @@ def _parse_one(text: str) -> Query | None:
         return Pattern(re.sub(r"[%*]+", "*", escaped))
     words = split_words(text)
     # A lone stop word was meant: there are columns called "from" and tables called "files".
-    skipped = _STOP_WORDS if len(text.split()) > 1 else frozenset()
-    terms = [word for word in words if word not in skipped]
-    terms += [first + second for first, second in pairwise(words) if skipped.isdisjoint((first, second))]
+    skipped = STOP_WORDS if len(text.split()) > 1 else frozenset()
+    kept = tuple(dict.fromkeys(word for word in words if word not in skipped))[:MAX_TERMS]
+    pairs = tuple(dict.fromkeys(pair for pair in pairwise(words) if skipped.isdisjoint(pair)))[: MAX_TERMS - len(kept)]
     # Terms hold only letters and digits, so quoting makes them literal.
-    expression = " OR ".join(f'"{term}"' for term in list(dict.fromkeys(terms))[:MAX_TERMS])
-    return Words(fold(text), expression) if expression else None
+    expression = " OR ".join(f'"{term}"' for term in dict.fromkeys([*kept, *map("".join, pairs)]))
+    return Words(fold(text), expression, kept, pairs) if kept else None
 
 
 def fold(name: str) -> str:
@@ -75,7 +107,9 @@ def fold(name: str) -> str:
 
 def split_words(text: str) -> list[str]:
     """`vendorTaxID_v2` gives vendor, tax, id, v and 2."""
-    return _WORD.findall(_CAMEL_HUMP.sub(" ", unicodedata.normalize("NFC", text)).lower())
+    text = unicodedata.normalize("NFC", text)
+    has_one_case = text[1:].islower() or text.isupper()  # Most text has, and looking for humps is slow.
+    return _WORD.findall((text if has_one_case else _CAMEL_HUMP.sub(" ", text)).lower())
 
 
 def name_terms(name: str) -> str:
@@ -86,7 +120,7 @@ def name_terms(name: str) -> str:
 
 def prose_terms(text: str) -> str:
     """A comment as it is indexed."""
-    return " ".join(word for word in split_words(text) if word not in _STOP_WORDS)
+    return " ".join(word for word in split_words(text) if word not in STOP_WORDS)
 
 
 def interleave(rankings: Iterable[Iterable[Item]]) -> list[Item]:

@@ -1,0 +1,155 @@
+"""Ranking families of tables by words. The weights were chosen with `scripts/bench search --ablate`."""
+
+import heapq
+import json
+import sqlite3
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+from bmad_graph._discovery.search.query import Words
+from bmad_graph._discovery.search.stored import numbers, weights
+from bmad_graph._discovery.search.vocabulary import Vocabulary, shortens
+
+PAIR_WEIGHT = 1.0
+GUESS_WEIGHT = 0.3
+"""For a word of the catalog that may be short for a word of the question."""
+COVERAGE_WEIGHT = 1.0
+"""A table whose whole name is in the question gains this share of its score."""
+SCHEMA_WEIGHT = 0.5
+JOIN_WEIGHT = 0.3
+"""These two are shares of the best score: for being in the best schema, and for joining the best table."""
+JOINED_TABLES = 5
+CANDIDATES = 200
+POSTINGS_READ = 40_000
+
+
+@dataclass(frozen=True)
+class Term:
+    text: str
+    weight: float
+    """Its rarity in the catalog, and its weight in the question."""
+    share: float
+    """The latter alone."""
+    families: Sequence[int]
+    weights: Sequence[float]
+
+
+class Ranker:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        splits = {word: tuple(parts.split()) for word, parts in database.execute("SELECT * FROM compounds")}
+        self.vocabulary = Vocabulary(splits)
+
+    def terms(self, query: Words) -> list[Term]:
+        """What the catalog has of the question, the rarest first."""
+        term, parts = self.vocabulary.term, self.vocabulary.parts
+        shares = {term(short): GUESS_WEIGHT for short in self._shortenings(query.words)}
+        for first, second in query.pairs:
+            shares[self.vocabulary.pair(first, second)] = shares[term(first + second)] = PAIR_WEIGHT
+        shares |= {term(part): 1.0 for word in query.words for part in (word, *parts(word))}
+        rows = self._rows("terms", "term", [text for text, share in shares.items() if share])
+        found = (Term(t, rarity * shares[t], shares[t], numbers(ids), weights(each)) for t, rarity, ids, each in rows)
+        return sorted(found, key=lambda term: (-term.weight, term.text))
+
+    def rank(self, terms: list[Term], limit: int, among: Collection[int] | None = None) -> list[int]:
+        """The best families. `among` holds the only ones allowed."""
+        matches = _matches(terms, _candidates(terms, max(CANDIDATES, limit), among))
+        if not matches:
+            return []
+        shares = {term.text: term.share for term in terms}
+        scores: dict[int, float] = {}
+        schema_of: dict[int, str] = {}
+        for family, schema, name in self._rows("families", "id", matches):
+            schema_of[family] = schema
+            scores[family] = sum(matches[family].values()) * (1 + COVERAGE_WEIGHT * _coverage(json.loads(name), shares))
+        best = max(scores.values())
+        joined = self._joined({family: scores[family] for family in _best(scores, JOINED_TABLES)}, among)
+        schema_of |= {family: schema for family, schema, _ in self._rows("families", "id", joined.keys() - scores)}
+        schema_fit = _schema_fit(matches, schema_of)
+        for family, schema in schema_of.items():
+            context = JOIN_WEIGHT * joined.get(family, 0) + SCHEMA_WEIGHT * best * schema_fit.get(schema, 0)
+            scores[family] = scores.get(family, 0) + context
+        return _best(scores, limit)
+
+    def _joined(self, seeds: Mapping[int, float], among: Collection[int] | None) -> dict[int, float]:
+        joined: dict[int, float] = {}
+        for seed, strengths in self._rows("neighbours", "family", seeds):
+            for family, strength in json.loads(strengths):
+                if among is None or family in among:
+                    joined[family] = max(joined.get(family, 0), strength * seeds[seed])
+        return joined
+
+    def _shortenings(self, words: Sequence[str]) -> list[str]:
+        starts = {word[:length] for word in words for length in range(min(len(word), 8))}
+        known = {word for word, _ in self._rows("short_words", "word", starts)}
+        return [
+            short
+            for word in words
+            for short in chain(known, *(self._skeletons.get(word[0] + letter, ()) for letter in set(word)))
+            if short[0] == word[0] and shortens(short, word)
+        ]
+
+    @cached_property
+    def _skeletons(self) -> dict[str, list[str]]:
+        """By their first two letters."""
+        skeletons = defaultdict(list)
+        for (word,) in self._database.execute("SELECT word FROM short_words WHERE is_skeleton"):
+            skeletons[word[:2]].append(word)
+        return skeletons
+
+    def _rows(self, table: str, key: str, wanted: Iterable[int | str]) -> list[Any]:
+        statement = f"SELECT * FROM {table} WHERE {key} IN (SELECT value FROM json_each(?))"
+        return self._database.execute(statement, (json.dumps(list(wanted)),)).fetchall()
+
+
+def _candidates(terms: list[Term], count: int, among: Collection[int] | None) -> list[int]:
+    """The best families by the rarest terms. Common terms have most of the postings, and little say."""
+    scores: dict[int, float] = defaultdict(float)
+    read = 0
+    for term in terms:
+        postings: Iterable[tuple[int, float]] = zip(term.families, term.weights, strict=True)
+        if among is not None:
+            postings = [posting for posting in postings if posting[0] in among]
+        read += len(postings if isinstance(postings, list) else term.families)
+        if read > POSTINGS_READ and len(scores) >= count:
+            break
+        weight = term.weight
+        for family, strength in postings:
+            scores[family] += weight * strength
+    return heapq.nlargest(count, scores, key=scores.__getitem__)
+
+
+def _matches(terms: list[Term], candidates: list[int]) -> dict[int, dict[str, float]]:
+    """What each term gives each candidate."""
+    matches: dict[int, dict[str, float]] = {family: {} for family in candidates}
+    for term in terms:
+        families, last = term.families, len(term.families) - 1
+        for family in matches.keys() & families if last < 4 * len(matches) else matches:
+            if families[place := bisect_left(families, family, 0, last)] == family:
+                matches[family][term.text] = term.weight * term.weights[place]
+    return matches
+
+
+def _coverage(name: Mapping[str, float], shares: Mapping[str, float]) -> float:
+    """How much of a name the question says, with its terms counted by their rarity."""
+    return sum(rarity * shares.get(term, 0) for term, rarity in name.items()) / (sum(name.values()) or 1)
+
+
+def _schema_fit(matches: Mapping[int, Mapping[str, float]], schema_of: Mapping[int, str]) -> dict[str, float]:
+    """How well each schema's tables answer the question between them, as a share of the best."""
+    best: dict[str, dict[str, float]] = defaultdict(dict)
+    for family, match in matches.items():
+        terms = best[schema_of[family]]
+        terms |= {term: score for term, score in match.items() if score > terms.get(term, 0)}
+    totals = {schema: sum(terms.values()) for schema, terms in best.items()}
+    top = max(totals.values()) or 1
+    return {schema: total / top for schema, total in totals.items()}
+
+
+def _best(scores: Mapping[int, float], count: int) -> list[int]:
+    return heapq.nsmallest(count, scores, key=lambda family: (-scores[family], family))

@@ -1,0 +1,58 @@
+"""The index's format: one SQLite file, written once and then only read."""
+
+import json
+import sys
+import zlib
+from array import array
+from dataclasses import fields
+from operator import attrgetter
+from typing import Any
+
+from bmad_graph._discovery.tables import Column, ForeignKey, Table
+
+FORMAT = f"2 {sys.byteorder}"
+"""Raise it when the schema, `Table` or the indexed terms change, so that cached indexes are rebuilt."""
+
+# Words find families: a table with its date shards and copies. Lists of numbers are arrays, in ascending order.
+SCHEMA = """
+    PRAGMA journal_mode = OFF;
+    CREATE TABLE tables (
+        id INTEGER PRIMARY KEY, full_name TEXT UNIQUE, schema TEXT, folded TEXT, folded_name TEXT, folded_comment TEXT
+    );
+    CREATE INDEX tables_by_name ON tables (folded_name);
+    CREATE TABLE definitions (id INTEGER PRIMARY KEY, definition BLOB);
+    CREATE TABLE schemas (name TEXT PRIMARY KEY, tables BLOB);
+    CREATE TABLE columns (folded_name TEXT PRIMARY KEY, tables BLOB);
+    CREATE TABLE families (id INTEGER PRIMARY KEY, schema TEXT, name_terms JSON);
+    CREATE TABLE members (family INTEGER PRIMARY KEY, tables JSON);
+    CREATE TABLE family_of_each_table (families BLOB);
+    CREATE TABLE neighbours (family INTEGER PRIMARY KEY, strengths JSON);
+    CREATE TABLE terms (term TEXT PRIMARY KEY, rarity REAL, families BLOB, weights BLOB);
+    CREATE TABLE compounds (word TEXT, parts TEXT);
+    CREATE TABLE short_words (word TEXT PRIMARY KEY, is_skeleton INTEGER) WITHOUT ROWID;
+"""
+
+_VALUES = {kind: attrgetter(*(field.name for field in fields(kind))) for kind in (Table, Column, ForeignKey)}
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=lambda of: _VALUES[type(of)](of))
+
+
+def pack(table: Table) -> bytes:
+    return zlib.compress(_ENCODER.encode(table).encode(errors="replace"), 1)
+
+
+def unpack(definition: bytes) -> Table:
+    values = zip(fields(Table), json.loads(zlib.decompress(definition)), strict=True)
+    record: dict[str, Any] = {field.name: tuple(value) if isinstance(value, list) else value for field, value in values}
+    record["columns"] = tuple([Column(name, kind, text, tuple(tags)) for name, kind, text, tags in record["columns"]])
+    record["foreign_keys"] = tuple(
+        ForeignKey(tuple(own), to, tuple(other)) for own, to, other in record["foreign_keys"]
+    )
+    return Table(**record)
+
+
+def numbers(stored: bytes | bytearray = b"") -> "array[int]":
+    return array("I", stored)
+
+
+def weights(stored: bytes | bytearray = b"") -> "array[float]":
+    return array("f", stored)
