@@ -16,7 +16,10 @@ from bmad_graph._text.files import read_text
 SETTINGS_FILE = "bmad-graph.toml"
 PATH_SETTINGS = ("input", "output_dir", "catalog", "repo", "events", "state_volume")
 
-_LIST_SEPARATORS = {"model": ",", "catalog": ";", "repo": ";", "facts": "\n", "allow_code": ","}
+_PROTECTIONS = ("sensitive_tags", "sensitive_columns")
+_LIST_SEPARATORS = {"catalog": ";", "repo": ";", "facts": "\n"} | dict.fromkeys(
+    ("model", "allow_code", *_PROTECTIONS), ","
+)
 _SOURCES = ("catalog", "repo")
 _PERMISSIONS = ("allow_pack_scripts", "allow_code")
 
@@ -35,6 +38,9 @@ class Settings(BaseModel):
     repo: tuple[Location, ...] = ()
     catalog_max_age: float = Field(24, ge=0, le=1_000_000)
     allow_code: tuple[CodeKind, ...] = ()
+    code_timeout: float = Field(300, gt=0, le=3_600)
+    sensitive_tags: tuple[str, ...] = ("pii", "phi", "pci", "sensitive", "confidential", "restricted", "class.*")
+    sensitive_columns: tuple[str, ...] = ()
     state_volume: Path | None = None
     events: Path | None = None
     facts: tuple[str, ...] = ()
@@ -53,7 +59,8 @@ def load_settings(project: Path, flags: Mapping[str, Any] | None = None) -> Sett
     """`flags` holds explicit choices by setting name; None and empty ones are no choice."""
     given = {name: value for name, value in (flags or {}).items() if value not in (None, [], ())}
     chosen = _from_environment() | _checked(given, Path.cwd(), "the arguments")
-    from_project = {k: v for k, v in _from_file(project / SETTINGS_FILE, project).items() if k not in chosen}
+    in_project = _from_file(project / SETTINGS_FILE, project)
+    from_project = {k: v for k, v in in_project.items() if k not in (*chosen, *_PROTECTIONS)}
     for name in filter(from_project.get, _PERMISSIONS):
         raise InputError(
             "bad_settings",
@@ -72,7 +79,10 @@ def load_settings(project: Path, flags: Mapping[str, Any] | None = None) -> Sett
             # Nor may it have a run write into its source or git's files.
             raise InputError("bad_settings", f"{SETTINGS_FILE} sets events to {path}. Name a .jsonl file.")
     from_user = _from_file(user_config_path("bmad-graph", appauthor=False) / SETTINGS_FILE, project)
-    return Settings(**from_user | from_project | chosen)
+    settings = Settings(**from_user | from_project | chosen)
+    # A project may add to what is protected, and never take from it.
+    added = {name: (*getattr(settings, name), *in_project.get(name, ())) for name in _PROTECTIONS}
+    return settings.model_copy(update=added)
 
 
 def needs_no_leave(project: Path, location: Location) -> bool:

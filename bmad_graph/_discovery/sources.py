@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bmad_graph._discovery.catalogs.known import Catalogs
 from bmad_graph._discovery.catalogs.opening import open_catalog
+from bmad_graph._discovery.execution.executor import Executor
 from bmad_graph._discovery.repositories.files import Files
 from bmad_graph._discovery.repositories.opening import check_repository
 from bmad_graph._locations import Location
@@ -28,6 +29,7 @@ class Sources:
     """Catalogs and repositories, each opened on first use. Safe to share between threads.
 
     Relative paths start at `project`. Files fetched from a server are kept in `fetched`, by default in the cache.
+    `settings` say what code may run, and which columns are sensitive.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class Sources:
         *,
         max_age: timedelta = timedelta(hours=24),
         fetched: Path | None = None,
+        settings: Settings | None = None,
     ) -> None:
         def placed(locations: Sequence[Location]) -> list[Location]:
             return [project / each if isinstance(each, Path) else each for each in locations]
@@ -46,11 +49,12 @@ class Sources:
         self.has_catalogs, self.has_repositories = bool(catalogs), bool(repos)
         self.catalogs = Catalogs(placed(catalogs), project / cache_dir, max_age)
         self.files = Files(placed(repos), project / cache_dir, fetched or project / cache_dir / "fetched")
+        self.executor = Executor(self.catalogs, settings or Settings.model_construct())
 
     @property
     def troubles(self) -> list[str]:
         """The sources that have failed so far, each with its cause."""
-        return [*self.catalogs.troubles.values(), *self.files.troubles.values()]
+        return [*self.catalogs.troubles.values(), *self.files.troubles.values(), *self.executor.troubles.values()]
 
     def describe(self) -> str:
         """What there is to search, in a few lines for a prompt."""
@@ -79,7 +83,7 @@ class Sources:
 
 def configured_sources(project: Path, settings: Settings, fetched: Path | None = None) -> Sources:
     max_age = timedelta(hours=settings.catalog_max_age)
-    return Sources(project, settings.catalog, settings.repo, CACHE, max_age=max_age, fetched=fetched)
+    return Sources(project, settings.catalog, settings.repo, CACHE, max_age=max_age, fetched=fetched, settings=settings)
 
 
 def _counted(number: int, noun: str) -> str:

@@ -1,6 +1,7 @@
 """Discovery's graph: the analyst chooses lookups, job_builder runs them, results_processor cites the sources."""
 
 import re
+import threading
 from typing import Annotated, Any
 
 from langchain_core.messages import (
@@ -18,10 +19,12 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from bmad_graph._engine.discovery.handover import asking_run
-from bmad_graph._engine.discovery.tools import DiscoveryTools
+from bmad_graph._engine.discovery.inquiry import Inquiry, new_inquiry
+from bmad_graph._engine.discovery.jobs import await_next, queued, submit_next
+from bmad_graph._engine.discovery.tools import DiscoveryTools, analyst_tools
 from bmad_graph._engine.host import Host
 from bmad_graph._engine.outline.author import outline_lookups
-from bmad_graph._engine.prompting import remark, render, tool_declarations
+from bmad_graph._engine.prompting import remark, render
 from bmad_graph._engine.run import model_override
 from bmad_graph._engine.state import BmadContext, Update
 from bmad_graph._engine.tool_calls import run_tool, tool_result
@@ -43,15 +46,6 @@ class DiscoveryOutput(TypedDict):
     discovery_results: dict[str, Any]
 
 
-class Inquiry(TypedDict):
-    question: str
-    messages: list[dict[str, Any]]
-    calls: int
-    tables: dict[str, dict[str, Any]]
-    files: dict[str, bool]
-    answer: str | None
-
-
 class DiscoveryState(DiscoveryInput, DiscoveryOutput):
     inquiry: Inquiry | None
 
@@ -63,16 +57,27 @@ def build_discovery(host: Host) -> CompiledStateGraph[Any, Any, Any, Any]:
     def job_builder(state: DiscoveryState) -> Update:
         return {"inquiry": _run_lookups(_host_with_sources(host), _inquiry(state))}
 
+    def job_submitter(state: DiscoveryState) -> Update:
+        return {"inquiry": submit_next(_host_with_sources(host).sources, _inquiry(state), _stop(host))}
+
+    def job_waiter(state: DiscoveryState) -> Update:
+        return {"inquiry": await_next(_host_with_sources(host).sources, _inquiry(state), _stop(host))}
+
     def results_processor(state: DiscoveryState) -> Update:
         return {"inquiry": None, "discovery_results": _with_sources(_inquiry(state))}
 
     builder = StateGraph(DiscoveryState, BmadContext, input_schema=DiscoveryInput, output_schema=DiscoveryOutput)
     builder.add_node("analyst", analyst)
     builder.add_node("job_builder", job_builder)
+    builder.add_node("job_submitter", job_submitter)
+    builder.add_node("job_waiter", job_waiter)
     builder.add_node("results_processor", results_processor)
     builder.add_edge(START, "analyst")
     builder.add_conditional_edges("analyst", _after_analyst, ["analyst", "job_builder", "results_processor"])
-    builder.add_conditional_edges("job_builder", _after_lookups, ["analyst", "results_processor"])
+    onward = ["job_submitter", "analyst", "results_processor"]
+    builder.add_conditional_edges("job_builder", _after_lookups, onward)
+    builder.add_conditional_edges("job_submitter", _after_lookups, ["job_waiter", *onward])
+    builder.add_conditional_edges("job_waiter", _after_lookups, onward)
     builder.add_edge("results_processor", END)
     return builder.compile(name="discovery")
 
@@ -85,7 +90,10 @@ def _after_analyst(state: DiscoveryState) -> str:
 
 
 def _after_lookups(state: DiscoveryState) -> str:
-    return "analyst" if _inquiry(state)["calls"] < MAX_ANALYST_CALLS else "results_processor"
+    inquiry = _inquiry(state)
+    if inquiry["queue"]:
+        return "job_waiter" if inquiry["queue"][0]["job"] else "job_submitter"
+    return "analyst" if inquiry["calls"] < MAX_ANALYST_CALLS else "results_processor"
 
 
 def _inquiry(state: DiscoveryState) -> Inquiry:
@@ -93,13 +101,18 @@ def _inquiry(state: DiscoveryState) -> Inquiry:
     if not question:
         raise InputError("bad_request", "discovery_query is empty. Ask a question about tables, columns or code.")
     if inquiry and inquiry["question"] == question:
-        return inquiry
-    return Inquiry(question=question, messages=[], calls=0, tables={}, files={}, answer=None)
+        return new_inquiry(question) | inquiry  # An older run's lacks some keys.
+    return new_inquiry(question)
 
 
 def _host_with_sources(host: Host) -> Host:
     run = asking_run.get()
     return run.host if run and not host.has_sources else host
+
+
+def _stop(host: Host) -> threading.Event:
+    run = asking_run.get()
+    return (run.host if run else host).cancelled
 
 
 def _analyse(host: Host, inquiry: Inquiry, runtime: Runtime[Any]) -> Inquiry:
@@ -120,10 +133,11 @@ def _analyse(host: Host, inquiry: Inquiry, runtime: Runtime[Any]) -> Inquiry:
 
     if inquiry["calls"] == MAX_ANALYST_CALLS - 1:
         inquiry = _extended(inquiry, HumanMessage(remark("answer_now")))
-    system = render("analyst", sources=searched.sources.describe(), variables=run.variables if run else None)
+    sources, variables = searched.sources, run.variables if run else None
+    system = render("analyst", sources=sources.describe(), code=sources.executor.kinds, variables=variables)
     opening = [SystemMessage(system), HumanMessage(render("question", question=inquiry["question"]))]
     conversation = [*opening, *messages_from_dict(inquiry["messages"])]
-    reply = host.ask(model, "analyst", conversation, tool_declarations("analyst"), emit)
+    reply = host.ask(model, "analyst", conversation, analyst_tools(sources), emit)
     return _with_reply({**inquiry, "calls": inquiry["calls"] + 1}, reply)
 
 
@@ -145,12 +159,15 @@ def _run_lookups(host: Host, inquiry: Inquiry) -> Inquiry:
     tools, message = DiscoveryTools(host.sources, inquiry["tables"], inquiry["files"]), inquiry["messages"][-1]
     reply = messages_from_dict([message])[0]
     assert isinstance(reply, AIMessage)
-    results = [
-        (run_tool(tool_declarations("analyst"), tools, call) if number < MAX_LOOKUPS_A_REPLY else None)
-        or tool_result(call, remark("too_many_lookups", limit=MAX_LOOKUPS_A_REPLY), failed=True)
-        for number, call in enumerate(reply.tool_calls)
-    ]
-    return _extended({**inquiry, "tables": tools.tables, "files": tools.files}, *results)
+    results, queue = [], []
+    for number, call in enumerate(reply.tool_calls):
+        if number >= MAX_LOOKUPS_A_REPLY:
+            results.append(tool_result(call, remark("too_many_lookups", limit=MAX_LOOKUPS_A_REPLY), failed=True))
+        elif result := run_tool(analyst_tools(host.sources), tools, call):
+            results.append(result)
+        else:
+            queue.append(queued(call, *tools.code[-1], place=len(inquiry["messages"]) + number))
+    return _extended({**inquiry, "tables": tools.tables, "files": tools.files, "queue": queue}, *results)
 
 
 def _with_sources(inquiry: Inquiry) -> dict[str, Any]:
@@ -164,6 +181,7 @@ def _with_sources(inquiry: Inquiry) -> dict[str, Any]:
         "answer": answer or remark("unanswered"),
         "tables": tables[:MAX_SOURCES],
         "files": files[:MAX_SOURCES],
+        "queries": inquiry["queries"],
     }
 
 

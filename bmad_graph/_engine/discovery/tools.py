@@ -3,11 +3,27 @@
 from dataclasses import asdict
 from typing import Any
 
+from bmad_graph._discovery.execution.executor import Language
 from bmad_graph._discovery.sources import Sources
+from bmad_graph._discovery.tables import Table
 from bmad_graph._engine.discovery.evidence import describe_table
-from bmad_graph._engine.prompting import remark
+from bmad_graph._engine.prompting import remark, tool_declarations
+from bmad_graph._errors import InputError
 
 TABLES_PER_SEARCH = 8
+MAX_CODE_A_REPLY = 4
+
+_LANGUAGES: dict[str, Language] = {"sql": "sql", "python": "python", "pyspark": "python", "spark": "python"}
+
+
+def analyst_tools(sources: Sources) -> tuple[dict[str, Any], ...]:
+    languages = {kind.partition("-")[2] for kind in sources.executor.kinds}
+    return tool_declarations("analyst", frozenset(languages | {"code"} if languages else ()))
+
+
+def as_source(table: Table, matching: list[str]) -> dict[str, Any]:
+    described = asdict(table)
+    return {**described, "columns": list(described["columns"]), "matching": matching}
 
 
 class DiscoveryTools:
@@ -18,6 +34,8 @@ class DiscoveryTools:
         self.tables = dict(tables)
         self.files = dict(files)
         """Whether each file was read, or only listed."""
+        self.code: list[tuple[str, Language]] = []
+        """What is to run, which other nodes do."""
 
     def metadata_keyword_search(self, keyword: str) -> str:
         lines = []
@@ -28,9 +46,18 @@ class DiscoveryTools:
             is_repeat = known is not None and describe_table(known, known["matching"]) == describe_table(
                 table, matching
             )
-            self.tables[name] = {**table, "columns": list(table["columns"]), "matching": matching}
+            self.tables[name] = as_source(hit.table, matching)
             lines.append(f"- {name} (above)" if is_repeat else describe_table(table, matching))
         return "\n".join(lines) or remark("no_tables", keyword=keyword)
+
+    def delegate_code_results(self, code: str, language: str = "") -> None:
+        has_sql = any(kind.endswith("sql") for kind in self._sources.executor.kinds)
+        chosen = _LANGUAGES.get(language.strip().lower() or ("sql" if has_sql else "python"))
+        if chosen is None:
+            raise InputError("bad_request", "The language is sql or python.")
+        if len(self.code) >= MAX_CODE_A_REPLY:
+            raise InputError("bad_request", f"Not run: a reply may run {MAX_CODE_A_REPLY} pieces of code.")
+        self.code.append((code, chosen))
 
     def repo_filename_search(self, keyword: str) -> str:
         found = self._sources.files.search(keyword)

@@ -110,6 +110,13 @@ analyst:
     required: [keyword]
     arguments:
       keyword: {type: string, description: "A few words, a name, a pattern with %, or alternatives as a|b."}
+  delegate_code_results:
+    needs: code
+    description: Run code on the tables' rows, to learn what descriptions can't show.
+    required: [code]
+    arguments:
+      code: {type: string}
+      language: {needs: python, type: string, enum: [sql, python]}
   repo_filename_search:
     description: Find repository files by their path.
     required: [keyword]

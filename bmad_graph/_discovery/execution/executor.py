@@ -1,0 +1,165 @@
+"""What may run, and running it. A refusal is an InputError and a failure a SourceError, both worded for a model."""
+
+import re
+import threading
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Literal
+
+from bmad_graph._databricks.statements import warehouse_id
+from bmad_graph._discovery.catalogs.known import Catalogs
+from bmad_graph._discovery.catalogs.source import LocalData, RemoteCatalog
+from bmad_graph._discovery.execution import warehouse
+from bmad_graph._discovery.execution.child import Limits
+from bmad_graph._discovery.execution.local import run_local_sql
+from bmad_graph._discovery.execution.results import hidden_columns, rows_as_text
+from bmad_graph._discovery.execution.sandbox import run_local_python, sandbox_fault
+from bmad_graph._discovery.execution.sensitive import Sensitivity
+from bmad_graph._discovery.execution.targets import Target, Targets
+from bmad_graph._errors import InputError, SourceError, missing_extra
+from bmad_graph._locations import DATABRICKS
+from bmad_graph._settings import Settings
+
+if TYPE_CHECKING:
+    from bmad_graph._discovery.execution.masking import MaskedQuery
+
+MAX_CODE_CHARACTERS = 10_000
+
+Language = Literal["sql", "python"]
+
+_DIALECTS = {"local-sql": "duckdb", "warehouse-sql": "databricks"}
+_FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Job:
+    """Code that was started. It is plain data, to be saved."""
+
+    kind: str
+    tables: list[str]
+    hidden: str
+    token: str
+    deadline: float
+    id: str = ""
+    """Of the statement or the job run on Databricks."""
+    result: str = ""
+    """Of local code, which has ended already."""
+
+
+class Executor:
+    def __init__(self, catalogs: Catalogs, settings: Settings) -> None:
+        self._catalogs, self._settings = catalogs, settings
+        self.troubles: dict[str, str] = {}
+        """What was allowed and does not work, with the cause."""
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        """What is allowed, has a source and works: `local-sql`, and the values of `allow_code`."""
+        has_files = any(isinstance(catalog, LocalData) for catalog in self._catalogs.each)
+        places = {"local": has_files, "warehouse": any(catalog.synced() for catalog in self._warehouses)}
+        wanted = [kind for kind in ("local-sql", *self._settings.allow_code) if places[kind.partition("-")[0]]]
+        self.troubles |= {kind: f"{kind} can't run. {fault}" for kind in wanted if (fault := _fault(kind))}
+        return frozenset(wanted).difference(self.troubles)
+
+    def start(self, code: str, language: Language, token: str, stop: threading.Event) -> Job:
+        """Starting Python on Databricks again with the same `token` gives the same job."""
+        if not code.strip() or len(code) > MAX_CODE_CHARACTERS or "\0" in code:
+            raise InputError("query_refused", f"Send plain code of 1 to {MAX_CODE_CHARACTERS:,} characters.")
+        if not any(kind.endswith(language) for kind in self.kinds):
+            other = " Use the other language." if self.kinds else ""
+            raise InputError("query_refused", f"Running {language} is not switched on.{other}")
+        code = fenced[1] if (fenced := _FENCED.fullmatch(code)) else code
+        limits = Limits(self._settings.code_timeout, stop)
+        return self._start_sql(code, token, limits) if language == "sql" else self._start_python(code, token, limits)
+
+    def result(self, job: Job, stop: threading.Event) -> str:
+        """Waits for it. `stop` raises RunError and leaves it running, so that a resume can wait again."""
+        if job.kind not in self.kinds:
+            raise InputError("query_refused", f"{job.kind} is no longer switched on, so the result was not read.")
+        text = job.result
+        try:
+            if job.kind == "warehouse-sql":
+                rows = warehouse.await_sql(job.id, job.deadline, stop, has_hidden=bool(job.hidden))
+                text = rows_as_text(rows, has_marks=bool(job.hidden))
+            elif job.kind == "warehouse-python":
+                text = warehouse.await_python(job.id, job.token, job.deadline, stop)
+        except SourceError as error:
+            if error.code == "unreachable":
+                self.troubles[job.kind] = f"The result of {job.id} is unknown, and it may still be running. {error}"
+            raise
+        how = "were left out" if job.kind == "local-python" else "could only be counted"
+        return text + f"\n(These are sensitive, and {how}: {job.hidden}.)" * bool(job.hidden)
+
+    def _start_sql(self, code: str, token: str, limits: Limits) -> Job:
+        kind, query = self._checked(code)
+        job = _job(kind, [each.target for each in query.stand_ins], token, limits)
+        if kind == "warehouse-sql":
+            return replace(job, id=warehouse.start_sql(query))
+        return replace(job, result=rows_as_text(run_local_sql(query, limits), has_marks=bool(job.hidden)))
+
+    def _checked(self, code: str) -> tuple[str, "MaskedQuery"]:
+        """The tables decide where a query runs, and so its dialect."""
+        from bmad_graph._discovery.execution.masking import masked
+        from bmad_graph._discovery.execution.read_only import parse_query
+
+        refusals: list[InputError] = []
+        for kind in filter(self.kinds.__contains__, _DIALECTS):
+            try:
+                query = masked(parse_query(code, _DIALECTS[kind]), _DIALECTS[kind], self._targets.named)
+                self._require_at(kind, [each.target for each in query.stand_ins])
+                return kind, query
+            except InputError as error:
+                refusals.append(error)
+        telling = [error for error in refusals if error.code != "elsewhere"] or refusals
+        raise InputError("query_refused", " Or: ".join(dict.fromkeys(error.message for error in telling)))
+
+    def _start_python(self, code: str, token: str, limits: Limits) -> Job:
+        targets = self._targets.mentioned(code)
+        is_remote = "local-python" not in self.kinds or any(target.is_on_warehouse for target in targets)
+        kind = "warehouse-python" if is_remote and "warehouse-python" in self.kinds else "local-python"
+        self._require_at(kind, targets)
+        job = _job(kind, targets, token, limits)
+        if kind == "local-python":
+            return replace(job, result=run_local_python(code, targets, limits))
+        if job.hidden:
+            advice = "Use SQL, which can count them." if "warehouse-sql" in self.kinds else "Use other tables."
+            raise InputError("query_refused", f"Python may not read tables with these: {job.hidden}. {advice}")
+        return replace(job, id=warehouse.start_python(code, token, limits.seconds))
+
+    def _require_at(self, kind: str, targets: list[Target]) -> None:
+        for target in targets:
+            name = target.table.full_name
+            if not (target.rows if kind.startswith("local") else target.is_on_warehouse):
+                reachable = f"{'local' if target.rows else 'warehouse'}-{kind.partition('-')[2]}" in self.kinds
+                if reachable and (target.rows or target.is_on_warehouse):
+                    raise InputError("elsewhere", "Local and Databricks tables can't be read together. Send two calls.")
+                raise InputError("elsewhere", f"The rows of {name} can't be read this way. Use its description.")
+            if not target.table.columns:
+                raise InputError("query_refused", f"The catalog lists no columns for {name}, so it can't be read.")
+
+    @cached_property
+    def _warehouses(self) -> list[RemoteCatalog]:
+        return [catalog for catalog in self._catalogs.remote if DATABRICKS.fullmatch(catalog.label)]
+
+    @cached_property
+    def _targets(self) -> Targets:
+        sensitivity = Sensitivity(self._settings.sensitive_tags, self._settings.sensitive_columns)
+        return Targets(self._catalogs, self._warehouses, sensitivity)
+
+
+def _job(kind: str, targets: list[Target], token: str, limits: Limits) -> Job:
+    tables = [target.table.full_name for target in targets]
+    return Job(kind, tables, hidden_columns(targets), token, time.time() + limits.seconds)
+
+
+def _fault(kind: str) -> str:
+    if kind in _DIALECTS and not find_spec("sqlglot"):
+        return missing_extra(_DIALECTS[kind], "Checking SQL").message
+    try:
+        if kind == "warehouse-sql" and not warehouse_id():
+            return "Set DATABRICKS_WAREHOUSE_ID."
+    except SourceError as error:
+        return error.message
+    return sandbox_fault() if kind == "local-python" else ""

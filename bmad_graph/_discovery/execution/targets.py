@@ -1,0 +1,82 @@
+"""The tables that code may read: where each one's rows are, and which of its columns are hidden."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from bmad_graph._discovery.catalogs.known import Catalogs
+from bmad_graph._discovery.catalogs.source import LocalData, RemoteCatalog, RowSource
+from bmad_graph._discovery.execution.sensitive import Sensitivity
+from bmad_graph._discovery.tables import Table
+from bmad_graph._errors import InputError
+
+_DOTTED = re.compile(r"\w[\w-]*(?:\.\w[\w-]*)+")
+_READ_BY_NAME = re.compile(r"""(?:\b(?:table|rows)\(\s*|\b(?:from|join)\s+)["']?(\w+)(?![\w.]| import)""", re.I)
+_QUOTED = re.compile(r"""(?=["']([^"'\n]+\.[^"'\n]+)["'])""")
+
+
+@dataclass(frozen=True)
+class Target:
+    table: Table
+    hidden: tuple[str, ...]
+    rows: RowSource | None
+    """None for a table that is not on this machine."""
+    is_on_warehouse: bool
+    tags_known: bool
+
+
+class Targets:
+    def __init__(self, catalogs: Catalogs, warehouses: list[RemoteCatalog], sensitivity: Sensitivity) -> None:
+        self._catalogs, self._warehouses, self._sensitivity = catalogs, warehouses, sensitivity
+
+    def named(self, name: str) -> Target:
+        found = self._catalogs.named(name)
+        if len(found) > 1:
+            names = ", ".join(table.full_name for table in found[:5])
+            raise InputError("query_refused", f"{name} could be {names}. Write the table's full name.")
+        if not found:
+            near = [hit.table.full_name for hit in self._catalogs.search(name.rpartition(".")[2][:200], 3)]
+            advice = f"Did you mean {' or '.join(near)}?" if near else "Search for the table first."
+            raise InputError("query_refused", f"{name} is not a table of the catalog. {advice}")
+        return self._target(found[0])
+
+    def mentioned(self, python: str) -> list[Target]:
+        """The tables whose names stand in the code's text."""
+        text = python.replace("`", "")
+        names = dict.fromkeys(name for form in (_DOTTED, _QUOTED, _READ_BY_NAME) for name in form.findall(text))
+        tables = {table.full_name: table for name in names for table in self._catalogs.named(name)}
+        return [self._target(table) for table in tables.values()]
+
+    def _target(self, table: Table) -> Target:
+        key, (tagged, on_warehouse) = table.full_name.casefold(), self._declared
+        local = (each.rows(table.full_name) for each in self._catalogs.each if isinstance(each, LocalData))
+        rows = next(filter(None, local), None)
+        tags_known = rows is not None or on_warehouse.get(key, True) or not self._sensitivity.tags
+        marked = tagged.get(key, set()) | self._sensitivity.tagged(table) if tags_known else {"*"}
+        hidden = tuple(
+            column.name
+            for column in table.columns
+            if marked & {"*", column.name.casefold()} or self._sensitivity.is_listed(table, column)
+        )
+        return Target(table, hidden, rows, rows is None and key in on_warehouse, tags_known)
+
+    @cached_property
+    def _declared(self) -> tuple[dict[str, set[str]], dict[str, bool]]:
+        """Each table's tagged columns, and for each table on the warehouse whether its tags could be read.
+
+        The index keeps one description of a table, and another source, such as a dbt manifest, may hold its tags.
+        """
+        tagged: dict[str, set[str]] = {}
+        on_warehouse: dict[str, bool] = {}
+        for catalog in self._catalogs.each:
+            if isinstance(catalog, LocalData) or (isinstance(catalog, RemoteCatalog) and not catalog.synced()):
+                continue
+            is_warehouse = catalog in self._warehouses
+            tags_known = isinstance(catalog, RemoteCatalog) and catalog.tags_known()
+            for table in catalog.tables():
+                key = table.full_name.casefold()
+                if columns := self._sensitivity.tagged(table):
+                    tagged.setdefault(key, set()).update(columns)
+                if is_warehouse:
+                    on_warehouse[key] = on_warehouse.get(key, True) and tags_known
+        return tagged, on_warehouse

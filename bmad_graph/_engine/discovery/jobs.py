@@ -1,0 +1,58 @@
+"""The analyst's code, one piece at a time. It is queued, submitted and awaited in three nodes, each checkpointed.
+
+So its idempotency token is saved before it is submitted, and its id before the wait.
+"""
+
+import threading
+import uuid
+from dataclasses import asdict
+from typing import Any
+
+from langchain_core.messages import ToolCall, message_to_dict
+
+from bmad_graph._discovery.execution.executor import Job, Language
+from bmad_graph._discovery.sources import Sources
+from bmad_graph._engine.discovery.inquiry import Inquiry, Queued
+from bmad_graph._engine.discovery.tools import as_source
+from bmad_graph._engine.tool_calls import tool_result
+from bmad_graph._errors import InputError, SourceError
+
+
+def queued(call: ToolCall, code: str, language: Language, place: int) -> Queued:
+    return Queued(call_id=call["id"], code=code, language=language, place=place, token=uuid.uuid4().hex, job=None)
+
+
+def submit_next(sources: Sources, inquiry: Inquiry, stop: threading.Event) -> Inquiry:
+    first, *rest = inquiry["queue"]
+    try:
+        job = sources.executor.start(first["code"], first["language"], first["token"], stop)
+    except (InputError, SourceError) as error:
+        return _failed(inquiry, error)
+    return {**inquiry, "queue": [{**first, "job": asdict(job)}, *rest]}
+
+
+def await_next(sources: Sources, inquiry: Inquiry, stop: threading.Event) -> Inquiry:
+    first = inquiry["queue"][0]
+    job = Job(**first["job"] or {})
+    try:
+        result = sources.executor.result(job, stop)
+    except (InputError, SourceError) as error:
+        return _failed(inquiry, error)
+    query: dict[str, Any] = {"language": first["language"], "code": first["code"], "tables": job.tables}
+    read = {table.full_name: as_source(table, []) for name in job.tables for table in sources.catalogs.named(name)}
+    tables = inquiry["tables"] | {name: table for name, table in read.items() if name not in inquiry["tables"]}
+    queries = [*inquiry["queries"], query | {"result": result}]
+    return _answered({**inquiry, "tables": tables, "queries": queries}, result, failed=False)
+
+
+def _failed(inquiry: Inquiry, error: InputError | SourceError) -> Inquiry:
+    outcome = "Not run." if isinstance(error, InputError) else "It failed, so there is no result."
+    return _answered(inquiry, f"Error: {outcome} {error.message}", failed=True)
+
+
+def _answered(inquiry: Inquiry, text: str, *, failed: bool) -> Inquiry:
+    first, *rest = inquiry["queue"]
+    call = ToolCall(name="delegate_code_results", args={}, id=first["call_id"])
+    messages = list(inquiry["messages"])
+    messages.insert(first["place"], message_to_dict(tool_result(call, text, failed=failed)))
+    return {**inquiry, "messages": messages, "queue": rest}
