@@ -89,7 +89,10 @@ class VolumeFolder(Folder):
             return self
         if self.root.count("/") == _VOLUME_DEPTH:
             raise SourceError("no_volume", f"There is no Volume {self.root}. Create it, or correct the path.")
-        return VolumeFolder(posixpath.dirname(self.root))._nearest_existing()
+        parent = VolumeFolder(posixpath.dirname(self.root))
+        if parent.read(posixpath.basename(self.root), 0) is not None:
+            raise SourceError("refused", f"{self.root} is a file. Name a folder.")
+        return parent._nearest_existing()
 
     def _get(self, name: str, limit: int) -> bytes:
         data = bytearray()

@@ -1,13 +1,18 @@
-"""The folder on disk where a run publishes, and the limits on what may be written there."""
+"""The folder where a run publishes, and the limits on what may be written there."""
 
 import os
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from bmad_graph._documents.decision_log import is_decision_log
 from bmad_graph._errors import InputError
 from bmad_graph._text.files import read_text, write_atomically
+
+if TYPE_CHECKING:
+    from bmad_graph._documents.mirror import Mirror
 
 DOCUMENT_SUFFIXES = (".md", ".txt", ".yaml", ".yml", ".json", ".csv", ".html", ".xml", ".excalidraw")
 
@@ -28,6 +33,8 @@ class OutputFolder:
     project: Path
     root: Path
     relative: str
+    mirror: "Mirror | None" = None
+    """For a Volume that is not mounted. `root` is then its copy on this machine."""
 
     @property
     def directory(self) -> Path:
@@ -67,23 +74,48 @@ class OutputFolder:
             )
         return path
 
+    def place(self, name: str) -> str:
+        """The document's whole path, as other processes know it."""
+        return self.mirror.shown(self.path(name)) if self.mirror else str(self.path(name))
+
+    def has(self, name: str) -> bool:
+        return self._current(self.path(name)).exists()
+
     def read(self, name: str) -> str | None:
-        path = self.path(name)
-        return read_text(path) if path.exists() else None
+        path = self._current(self.path(name))
+        with self.mirror.as_input() if self.mirror else nullcontext():
+            return read_text(path) if path.exists() else None
 
     def write(self, name: str, text: str) -> None:
         path = self.path(name)
         keeps_crlf = path.is_file() and b"\r\n" in path.read_bytes()
-        write_atomically(path, (text.replace("\n", "\r\n") if keeps_crlf else text).encode())
+        self._put(path, (text.replace("\n", "\r\n") if keeps_crlf else text).encode())
+
+    def remove(self, name: str) -> None:
+        self.mirror.delete(self.path(name)) if self.mirror else self.path(name).unlink()
 
     def back_up(self, name: str, label: str) -> Path:
         """Copy a document byte for byte, under a name that no search for `*.md` finds."""
         path = self.path(name)
         data = path.read_bytes()
         copies = (path.with_name(f"{path.name}.{label}{f'-{n}' if n else ''}.bak") for n in range(10_000))
-        copy = next(copy for copy in copies if not copy.exists() or copy.read_bytes() == data)
-        write_atomically(copy, data)
+        copy = next(copy for copy in copies if not self._current(copy).exists() or copy.read_bytes() == data)
+        self._put(copy, data)
         return copy
+
+    def require_writable(self, name: str, remedy: str) -> None:
+        require_writable(self.path(name).parent, remedy)
+        if self.mirror:
+            with self.mirror.as_input():
+                self.mirror.require_writable()
+
+    def _current(self, path: Path) -> Path:
+        if self.mirror:
+            self.mirror.fetch(path)
+        return path
+
+    def _put(self, path: Path, data: bytes) -> None:
+        self.mirror.write(path, data) if self.mirror else write_atomically(path, data)
 
 
 def is_protected(relative: str) -> bool:

@@ -2,14 +2,17 @@
 
 import threading
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bmad_graph._databricks.volumes import volume_at
 from bmad_graph._discovery.sources import Sources, configured_sources
 from bmad_graph._documents.folder import OutputFolder
+from bmad_graph._documents.mirror import Mirror
 from bmad_graph._engine.storable import storable
 from bmad_graph._errors import InputError
 from bmad_graph._models.choice import DEFAULT_MODEL, choose_model
@@ -44,6 +47,27 @@ class Host:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     event_lock: threading.RLock = field(default_factory=threading.RLock)
     _chat_models: dict[str, "BaseChatModel"] = field(default_factory=dict)
+    mirror: Mirror | None = field(default=None, init=False)
+    """For an output folder in a Volume that is not mounted. `settings.output_dir` is then its copy."""
+
+    def __post_init__(self) -> None:
+        if volume := self.settings.output_dir and volume_at(self.settings.output_dir):
+            if self.settings.allow_pack_scripts:
+                raise InputError(
+                    "bad_usage",
+                    f"A pack's scripts work on files, and {volume.root} is not mounted here. "
+                    "Leave --allow-pack-scripts out, or choose another --output-dir.",
+                )
+            self.mirror = Mirror(volume)
+            self.settings = self.settings.model_copy(update={"output_dir": self.mirror.root})
+
+    @contextmanager
+    def looking_at_output(self, named: Iterable[str] = ()) -> Iterator[None]:
+        """Before a run starts: the output folder is as it is now, and one that fails is bad input."""
+        with self.mirror.as_input() if self.mirror else nullcontext():
+            if self.mirror:
+                self.mirror.pull(named)
+            yield
 
     @cached_property
     def sources(self) -> Sources:
@@ -55,7 +79,9 @@ class Host:
         return bool(self.settings.catalog or self.settings.repo)
 
     def output_folder(self, relative: str) -> OutputFolder:
-        return OutputFolder(self.project, self.settings.output_dir or self.project, relative)
+        if self.mirror:
+            self.mirror.pull_once()
+        return OutputFolder(self.project, self.settings.output_dir or self.project, relative, self.mirror)
 
     def usual_folder(self, workflow: Workflow, variable: str | None = None) -> OutputFolder:
         """The folder that a config variable means, by default the one for the workflow's document."""
@@ -64,11 +90,14 @@ class Host:
 
     def shown(self, path: Path) -> str:
         """A path as users get it: relative to the project, or absolute outside it."""
+        if self.mirror and path.is_relative_to(self.mirror.root):
+            return self.mirror.shown(path)
         return path.relative_to(self.project).as_posix() if path.is_relative_to(self.project) else str(path)
 
     def portable(self, path: Path) -> str:
         """A path as prompts and state get it, the same on every machine."""
-        if self.settings.output_dir and not path.is_relative_to(self.project):
+        is_mirrored = self.mirror is not None and path.is_relative_to(self.mirror.root)
+        if self.settings.output_dir and (is_mirrored or not path.is_relative_to(self.project)):
             return (OUTSIDE_FOLDER / path.relative_to(self.settings.output_dir)).as_posix()
         return self.shown(path)
 

@@ -1,4 +1,4 @@
-"""The node that puts a run's documents on disk. It is safe to repeat, and people's text wins."""
+"""The node that puts a run's documents in the output folder. It is safe to repeat, and people's text wins."""
 
 from bmad_graph._checks.finding import Finding, warning
 from bmad_graph._documents.hand_edits import Merged, merge_hand_edit
@@ -7,6 +7,7 @@ from bmad_graph._documents.progress import read_progress
 from bmad_graph._engine.result import result_of
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Document, Update
+from bmad_graph._errors import SourceError
 from bmad_graph._store.events import DocumentPublished, Notice
 from bmad_graph._store.run_store import content_hash
 from bmad_graph._text.frontmatter import parse_page
@@ -16,7 +17,14 @@ def publish(run: Run) -> Update:
     _step_aside_for_other_work(run)
     documents, findings = dict(run.state["documents"]), list(run.state["findings"])
     for name in run.published:
-        documents[name] = _publish_one(run, name, findings)
+        try:
+            documents[name] = _publish_one(run, name, findings)
+        except SourceError as error:
+            if error.code != "exists":
+                raise
+            # Someone made the file in a Volume between the look and the write.
+            _step_aside_for_other_work(run)
+            documents[name] = _publish_one(run, name, findings)
     run.state.update({"documents": documents, "findings": findings})
     result = result_of(run, "running")
     texts = {name: documents[name]["text"] for name in run.published}
@@ -71,10 +79,10 @@ def _publish_one(run: Run, name: str, findings: list[Finding]) -> Document:
     if on_disk != text:
         run.folder.write(name, text)
         run.emit(DocumentPublished(path=shown))
-    if (working := document["replaces"]) and working != name and run.folder.path(working).exists():
+    if (working := document["replaces"]) and working != name and run.folder.has(working):
         if content_hash(run.folder.read(working) or "") not in document["seen"] or name == run.setup["document"]:
             _back_up(run, working)
-        run.folder.path(working).unlink()
+        run.folder.remove(working)
     key = run.store.put(text)
     return Document(text=key, published=key, seen=list(dict.fromkeys([*document["seen"], key])), replaces=None)
 
