@@ -41,7 +41,8 @@ class Synced:
     """Why a `catalog` or a `catalog.schema` could not be listed. What it holds is unknown, not absent."""
     notes: tuple[str, ...] = ()
     """What else could not be read, such as lineage."""
-    tags_known: bool = False
+    tags_unread: tuple[str, ...] = ()
+    """The catalogs whose column tags could not be read."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,12 @@ class RemoteCatalog(Catalog):
     def confirm(self, name: str) -> Table | None:
         """`catalog.schema.table` as the server has it now. None means that it is absent, or not of this source."""
 
-    def tags_known(self) -> bool:
-        """Whether the last sync read every column's tags. If not, an untagged column may yet be sensitive."""
-        return bool((synced := self.synced()) and synced.tags_known)
+    def tags_known(self, full_name: str | None = None) -> bool:
+        """Whether the last sync read the column tags of this table, or of all that it copied.
+
+        If not, an untagged column may yet be sensitive. A table that only `confirm` found comes without its tags.
+        """
+        return False
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 # Dates that are not ISO 8601 stay text, because 01/02/2026 can be read in two ways.
 _CSV_OPTIONS = (
     "header = true, skip = 0, quote = '\"', escape = '\"', comment = '', sample_size = -1, "
-    "dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%d %H:%M:%S'"
+    "dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%d %H:%M:%S', "
+    "auto_type_candidates = ['BOOLEAN', 'BIGINT', 'DOUBLE', 'TIME', 'DATE', 'TIMESTAMP', 'VARCHAR']"
 )
 
 

@@ -1,0 +1,57 @@
+"""The source `databricks`, or `databricks:CATALOG,CATALOG.SCHEMA`."""
+
+import configparser
+import os
+import re
+import threading
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from bmad_graph._databricks.workspace import require_workspace, workspace
+from bmad_graph._discovery.catalogs.copied import CopiedCatalog, Crawled, OnProgress
+from bmad_graph._discovery.catalogs.unity.crawl import Crawl
+from bmad_graph._discovery.catalogs.unity.schema_files import SchemaFiles
+from bmad_graph._discovery.catalogs.unity.scope import NAME, Scope
+from bmad_graph._discovery.catalogs.unity.table_info import table_from_info
+from bmad_graph._discovery.tables import Table
+from bmad_graph._errors import SourceError
+
+_FULL_NAME = re.compile(rf"({NAME})\.({NAME})\.{NAME}")
+
+
+class UnityCatalog(CopiedCatalog):
+    def __init__(self, scope: str, cache: Path) -> None:
+        self._scope = Scope(scope)
+        label = f"databricks:{scope}" if scope else "databricks"
+        super().__init__(label, repr((_workspace_name(), self._scope.entries)), cache)
+
+    def check(self) -> None:
+        require_workspace()
+
+    def confirm(self, name: str) -> Table | None:
+        if not (match := _FULL_NAME.fullmatch(name)) or not self._scope.covers(match[1], match[2]):
+            return None
+        try:
+            with workspace(f"describe {name}") as client:
+                # The SDK puts the name into the path as it stands.
+                return table_from_info(client.tables.get(quote(name, safe=""), include_browse=True))
+        except SourceError as error:
+            if error.code == "not_found":
+                return None
+            raise
+
+    def _crawl(self, on_progress: OnProgress, stop: threading.Event, full: bool) -> Crawled:
+        return Crawl(self._scope, SchemaFiles(self._folder / "schemas", full), on_progress, stop).run()
+
+
+def _workspace_name() -> str:
+    """The SDK can't be asked, because configuring it makes a request."""
+    host, profile = os.environ.get("DATABRICKS_HOST", ""), os.environ.get("DATABRICKS_CONFIG_PROFILE", "")
+    if not host:
+        profiles = configparser.ConfigParser(interpolation=None)
+        with suppress(configparser.Error, UnicodeError):
+            profiles.read(Path(os.environ.get("DATABRICKS_CONFIG_FILE") or "~/.databrickscfg").expanduser())
+            profile = profile or profiles.get("__settings__", "default_profile", fallback="")
+            host = profiles.get(profile or "DEFAULT", "host")
+    return f"{host.removeprefix('https://').rstrip('/')} {profile} {os.environ.get('DATABRICKS_WORKSPACE_ID', '')}"

@@ -1,0 +1,149 @@
+"""One sync of Unity Catalog. Tables are listed a page at a time, and several schemas at once."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, TypeVar
+
+from bmad_graph._databricks.workspace import workspace
+from bmad_graph._discovery.catalogs.copied import Crawled, OnProgress, digest, raise_if_stopped
+from bmad_graph._discovery.catalogs.source import SyncProgress
+from bmad_graph._discovery.catalogs.unity.details import Details
+from bmad_graph._discovery.catalogs.unity.schema_files import REREAD_AFTER, SchemaFiles
+from bmad_graph._discovery.catalogs.unity.scope import Scope, matches
+from bmad_graph._discovery.catalogs.unity.table_info import table_from_info
+from bmad_graph._errors import SourceError, did_you_mean
+
+if TYPE_CHECKING:
+    from databricks.sdk.service.catalog import TableInfo
+
+PARALLEL_REQUESTS = 8
+RETRY_SECONDS = 1.0
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class Crawl:
+    def __init__(self, scope: Scope, files: SchemaFiles, on_progress: OnProgress, stop: threading.Event) -> None:
+        self._scope, self._files, self._on_progress, self._stop = scope, files, on_progress, stop
+        self._halt = threading.Event()
+        self._pool = ThreadPoolExecutor(PARALLEL_REQUESTS)
+        self._denied: dict[str, str] = {}
+
+    def run(self) -> Crawled:
+        try:
+            schemas = self._read_schemas(self._chosen_schemas())
+            details = Details(sorted({schema.partition(".")[0] for schema in schemas}), self._halt)
+            for query, outcome in self._each(details.read, details.queries()):
+                if isinstance(outcome, SourceError):
+                    details.note_unread(query, outcome.message)
+        finally:
+            self._halt.set()
+            self._files.close()
+            self._pool.shutdown(wait=False, cancel_futures=True)
+        self._files.finish(schemas)
+        tables = (details.added_to(table) for schema in schemas for table in self._files.tables(schema))
+        denied = dict(sorted(self._denied.items()))
+        return Crawled(self._files.began, tables, denied, details.notes(), details.tags_unread())
+
+    def _chosen_schemas(self) -> list[str]:
+        with workspace("list its catalogs") as client:
+            visible = [each.name for each in client.catalogs.list(include_browse=True) if each.name]
+        listed: dict[str, list[str]] = {}
+        for catalog, outcome in self._each(self._schemas_in, filter(self._scope.crawls, visible)):
+            if isinstance(outcome, SourceError):
+                self._denied[catalog] = outcome.message
+            else:
+                listed[catalog] = outcome
+        for catalog, schema in self._scope.entries:
+            if not any(matches(name, catalog) for name in visible):
+                self._note_unseen(catalog, visible)
+            elif catalog in listed and "*" not in schema and not any(matches(s, schema) for s in listed[catalog]):
+                self._note_unseen(f"{catalog}.{schema}", [f"{catalog}.{name}" for name in listed[catalog]])
+        return sorted(f"{c}.{s}" for c, schemas in listed.items() for s in schemas if self._scope.crawls(c, s))
+
+    def _note_unseen(self, name: str, visible: list[str]) -> None:
+        advice = did_you_mean(name, visible) or " Check the name and the grants."
+        self._denied[name] = f"The workspace shows no {name} to these credentials.{advice}"
+
+    def _read_schemas(self, schemas: list[str]) -> list[str]:
+        """Those whose tables are now on disk."""
+        read, stale, tables = [], [], 0
+        for done, (schema, outcome) in enumerate(self._each(self._read_schema, schemas), start=1):
+            if not isinstance(outcome, SourceError):
+                read.append(schema)
+                tables += outcome
+            elif outcome.code == "refused" and self._files.kept(schema):
+                # A server's fault says nothing about the tables, so what is known of them stays.
+                self._denied[schema] = f"{outcome.message} Its tables are those of an earlier sync."
+                stale.append(schema)
+            elif outcome.code != "not_found":  # Else it was dropped a moment ago.
+                self._denied[schema] = outcome.message
+            self._on_progress(SyncProgress(done, len(schemas), tables))
+        if self._denied and not read:
+            raise SourceError("denied", f"Nothing could be read. {self._denied[min(self._denied)]}")
+        return sorted(read + stale)
+
+    def _each(
+        self, work: Callable[[_Item], _Result], items: Iterable[_Item]
+    ) -> Iterator[tuple[_Item, _Result | SourceError]]:
+        """In the order in which they end. A failure of the whole workspace is raised."""
+        ended: SimpleQueue[Future[_Result | SourceError]] = SimpleQueue()
+        pending = {self._pool.submit(self._attempt, work, item): item for item in items}
+        for future in pending:
+            future.add_done_callback(ended.put)
+        while pending:
+            raise_if_stopped(self._stop)
+            with suppress(Empty):
+                future = ended.get(timeout=0.1)
+                yield pending.pop(future), future.result()
+
+    def _attempt(self, work: Callable[[_Item], _Result], item: _Item, is_last: bool = False) -> _Result | SourceError:
+        try:
+            return work(item)
+        except SourceError as error:
+            if error.code == "unreachable":
+                raise
+            # The SDK does not retry a 500 or a 504.
+            if error.code != "refused" or is_last or self._halt.wait(RETRY_SECONDS):
+                return error
+        return self._attempt(work, item, is_last=True)
+
+    def _schemas_in(self, catalog: str) -> list[str]:
+        with workspace(f"list the schemas of {catalog}") as client:
+            return [each.name for each in client.schemas.list(catalog, include_browse=True) if each.name]
+
+    def _read_schema(self, schema: str) -> int:
+        kept = self._files.kept(schema)
+        if kept and kept.checked_at >= self._files.began:
+            return kept.tables
+        is_recent = kept and datetime.now(UTC) - kept.read_at < REREAD_AFTER
+        if kept and is_recent and kept.signature == _signature(map(_version, self._listing(schema, columns=False))):
+            self._files.mark_unchanged(schema, kept)
+            return kept.tables
+        read = [(_version(info), table_from_info(info)) for info in self._listing(schema, columns=True)]
+        tables = sorted((table for _, table in read), key=lambda table: table.full_name)
+        return self._files.keep(schema, _signature(version for version, _ in read), tables)
+
+    def _listing(self, schema: str, *, columns: bool) -> Iterator["TableInfo"]:
+        catalog, _, name = schema.partition(".")
+        with workspace(f"list the tables of {schema}") as client:
+            for info in client.tables.list(
+                catalog, name, include_browse=True, omit_columns=not columns, omit_properties=True
+            ):
+                raise_if_stopped(self._halt)
+                yield info
+
+
+def _version(info: "TableInfo") -> str:
+    # Without a time of update, a table is never taken for unchanged.
+    updated = info.updated_at or datetime.now(UTC)
+    return repr((info.name, info.table_id, updated, info.comment, info.owner, info.browse_only))
+
+
+def _signature(versions: Iterable[str]) -> str:
+    return digest("\n".join(sorted(versions)))
