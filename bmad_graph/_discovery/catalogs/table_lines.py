@@ -1,6 +1,7 @@
 """One table as one line of JSON. What is empty is left out."""
 
 import json
+from functools import lru_cache
 from typing import Annotated, Any, NotRequired
 
 from pydantic import StringConstraints, TypeAdapter, ValidationError
@@ -43,6 +44,7 @@ class _TableRecord(TypedDict):
 
 
 _RECORD = TypeAdapter(_TableRecord)
+_type = lru_cache(1024)(one_line)
 
 
 def table_to_line(table: Table) -> str:
@@ -71,10 +73,7 @@ def table_from_line(line: str | bytes) -> Table:
     return Table(
         f"{record['catalog']}.{record['schema']}.{record['name']}",
         one_line(record.get("comment")),
-        tuple(
-            Column(c["name"], one_line(c.get("type")), one_line(c.get("comment")), _tags(c.get("tags")))
-            for c in record["columns"]
-        ),
+        tuple(map(_column, record["columns"])),
         kind=one_line(record.get("kind")),
         owner=one_line(record.get("owner")),
         tags=_tags(record.get("tags")),
@@ -88,6 +87,13 @@ def table_from_line(line: str | bytes) -> Table:
         history=tuple(map(one_line, record.get("history") or ())),
         has_more_columns=bool(record.get("has_more_columns")),
     )
+
+
+def _column(record: _ColumnRecord) -> Column:
+    comment = record.get("comment") or ""
+    is_plain = comment.isprintable() and "  " not in comment  # Quicker than cleaning, and there are millions.
+    comment = comment.strip() if is_plain else one_line(comment)
+    return Column(record["name"], _type(record.get("type")), comment, _tags(record.get("tags")))
 
 
 def _filled(**fields: Any) -> dict[str, Any]:

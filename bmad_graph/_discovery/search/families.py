@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 from bmad_graph._discovery.search.query import fold, split_words
-from bmad_graph._discovery.tables import Column, Table
+from bmad_graph._discovery.tables import Table
 
 _DATE = re.compile(r"(?<!\d)(19|20)\d\d([-_]?q[1-4]|[-_]?(0[1-9]|1[0-2])([-_]?[0-3]\d([-_]?[0-2]\d)?)?)?(?!\d)", re.I)
 _SHARED_COLUMNS = 0.6
@@ -16,26 +17,39 @@ _NOT_PRODUCTION = frozenset(
 )
 
 
-@dataclass
-class Family:
-    first: Table
-    members: list[tuple[int, str]] = field(default_factory=list)
-    """Each table's number and full name."""
-    columns: dict[str, Column] = field(default_factory=dict)
-    """Those of all its tables, by folded name."""
-    remarks: dict[str, None] = field(default_factory=dict)
-    """The comments and tags that its tables and their columns have, and its first table lacks."""
-    references: set[str] = field(default_factory=set)
-    lineage: set[str] = field(default_factory=set)
+class Outline(NamedTuple):
+    """What is searched of a table."""
 
-    def add(self, number: int, table: Table, columns: dict[str, Column]) -> None:
-        if self.members:
-            known = {*remarks_of(self.first)}
-            self.remarks |= dict.fromkeys(remark for remark in remarks_of(table) if remark not in known)
-        self.members.append((number, table.full_name))
-        self.columns = columns | self.columns
-        self.references.update(key.table for key in table.foreign_keys)
-        self.lineage.update(table.upstream, table.downstream)
+    number: int
+    full_name: str
+    columns: list[str]
+    remarks: str
+    """Its comments and tags, and those of its columns."""
+    references: list[str]
+    lineage: list[str]
+
+
+class Family:
+    def __init__(self, first: Outline) -> None:
+        self.first = first
+        self.members = [(first.number, first.full_name)]
+        self.columns = dict.fromkeys(first.columns)
+        self.remarks = {first.remarks: None}
+        self.references, self.lineage = set(first.references), set(first.lineage)
+
+    @cached_property
+    def _first_columns(self) -> set[str]:
+        return set(map(fold, self.first.columns))
+
+    def fits(self, columns: set[str]) -> bool:
+        return len(columns & self._first_columns) >= _SHARED_COLUMNS * len(columns | self._first_columns)
+
+    def add(self, table: Outline) -> None:
+        self.members.append((table.number, table.full_name))
+        self.columns |= dict.fromkeys(table.columns)
+        self.remarks[table.remarks] = None
+        self.references.update(table.references)
+        self.lineage.update(table.lineage)
 
     def by_preference(self) -> list[tuple[int, str]]:
         """Production before its copies, then the newest shard, then the table that was listed first."""
@@ -49,16 +63,26 @@ class Family:
         return sorted(self.members, key=preference, reverse=True)
 
 
-def remarks_of(table: Table) -> list[str]:
-    """Its comments and tags, and those of its columns."""
-    remarks = [table.comment, *table.tags]
-    for column in table.columns:
-        remarks += (column.comment, *column.tags)
-    return list(filter(None, remarks))
+def outline(number: int, table: Table) -> Outline:
+    remarks = [table.comment, *table.tags, *[column.comment for column in table.columns]]
+    remarks += [tag for column in table.columns for tag in column.tags]
+    return Outline(
+        number,
+        table.full_name,
+        [column.name for column in table.columns],
+        " ".join(filter(None, remarks)).lower(),
+        [key.table for key in table.foreign_keys],
+        [*table.upstream, *table.downstream],
+    )
 
 
 def undated(name: str) -> str:
     return _DATE.sub("#", name)
+
+
+def dates_in(name: str) -> list[str]:
+    """Each date in a name, whole and as its year."""
+    return [date for match in _DATE.finditer(name) for date in (match[0], match[0][:4])]
 
 
 def kinship(full_name: str) -> str:
@@ -67,17 +91,13 @@ def kinship(full_name: str) -> str:
     return f"{schema}.{undated(name)}"
 
 
-def gather(kin: Iterable[tuple[int, Table]]) -> list[Family]:
-    """Sort numbered tables of one kinship into families, by their columns."""
-    families: list[tuple[set[str], Family]] = []
-    for number, table in kin:
-        columns = {fold(column.name): column for column in table.columns}
-        family = next((family for names, family in families[-_COMPARED:] if _are_alike(names, set(columns))), None)
-        if family is None:
-            families.append((set(columns), family := Family(table)))
-        family.add(number, table, columns)
-    return [family for _, family in families]
-
-
-def _are_alike(first: set[str], second: set[str]) -> bool:
-    return len(first & second) >= _SHARED_COLUMNS * len(first | second)
+def gather(kin: Iterable[Outline]) -> list[Family]:
+    """Sort tables of one kinship into families, by their columns."""
+    families: list[Family] = []
+    for table in kin:
+        columns = set(map(fold, table.columns)) if families else set()
+        if family := next((family for family in families[-_COMPARED:] if family.fits(columns)), None):
+            family.add(table)
+        else:
+            families.append(Family(table))
+    return families

@@ -1,6 +1,7 @@
 """An open index: tables by name, by pattern and by words."""
 
 import json
+import re
 import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +9,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from bmad_graph._discovery.search.query import Pattern, Query, Scope, Words, fold, interleave
+from bmad_graph._discovery.search.query import Pattern, Query, Scope, Words, fold, interleave, split_words
 from bmad_graph._discovery.search.ranking import Ranker, Term
 from bmad_graph._discovery.search.stored import numbers, unpack
 from bmad_graph._discovery.tables import Column, Table, TableHit
@@ -55,6 +56,11 @@ class TableIndex:
     @cached_property
     def _family_of(self) -> Sequence[int]:
         return numbers(*self._database.execute("SELECT families FROM family_of_each_table").fetchone())
+
+    @cached_property
+    def _column_names(self) -> str:
+        """One a line: a search through one text is many times quicker than one through rows."""
+        return str(*self._database.execute("SELECT lines FROM column_names").fetchone())
 
     def _ranking(self, query: Query, terms: list[Term], limit: int) -> dict[int, set[int] | None]:
         """Families in order, each with the tables from which its stand-in must come, or None for any."""
@@ -107,9 +113,8 @@ class TableIndex:
             return [number for (number,) in rows]
 
         yield where("folded_name GLOB ?", glob)
-        yield where("'.' || folded GLOB ?", f"*.{glob}")
-        columns = self._database.execute("SELECT tables FROM columns WHERE folded_name GLOB ?", (glob,))
-        holders = {table for (tables,) in columns for table in numbers(tables)}
+        yield where("'.' || folded GLOB ?", f"*.{glob}" if glob[0] != "*" else glob)
+        holders = {table for column in _fitting_lines(self._column_names, glob) for table in self._holders(column)}
         yield where("id IN (SELECT value FROM json_each(?))", json.dumps(list(holders)))
         yield where("folded_comment GLOB ?", glob)
 
@@ -134,19 +139,28 @@ class TableIndex:
     def _columns_with(self, table: Table, query: Words, terms: list[Term]) -> list[str]:
         vocabulary, weights = self._ranker.vocabulary, {term.text: term.weight for term in terms}
 
-        def fit(column: Column) -> tuple[bool, float, int]:
-            name = vocabulary.name_terms(column.name)
-            remarks = vocabulary.prose_terms(" ".join([column.comment, *column.tags]))
-            in_name, in_remarks = (sum(weights[t] for t in sorted(weights.keys() & each)) for each in (name, remarks))
+        remarks = [" ".join([column.comment, *column.tags]) for column in table.columns]
+        vocabulary.stems.learn(split_words(" ".join([*(column.name for column in table.columns), *remarks])))
+
+        def fit(column: Column, remark: str) -> tuple[bool, float, int]:
+            name, prose = vocabulary.name(column.name)[1], vocabulary.prose(remark)
+            in_name, in_remarks = (sum(weights[t] for t in sorted(weights.keys() & each)) for each in (name, prose))
             return f".{query.text}".endswith(f".{fold(column.name)}"), in_name + in_remarks / 4, -len(name)
 
-        fits = {column.name: fit(column) for column in table.columns}
+        fits = {column.name: fit(column, remark) for column, remark in zip(table.columns, remarks, strict=True)}
         return sorted((name for name in fits if any(fits[name][:2])), key=fits.__getitem__, reverse=True)
 
 
 def _extend(ranking: dict[int, set[int] | None], families: Iterable[int], tables: set[int] | None) -> None:
     for family in families:
         ranking.setdefault(family, tables)
+
+
+def _fitting_lines(lines: str, glob: str) -> Iterator[str]:
+    piece = max(re.split(r"\*|\[.\]", glob), key=len)
+    for match in re.finditer(f"{re.escape(piece)}.*", lines):
+        if fnmatchcase(line := lines[lines.rfind("\n", 0, match.start()) + 1 : match.end()], glob):
+            yield line
 
 
 def _fitting(table: Table, pattern: Pattern) -> list[str]:

@@ -21,6 +21,7 @@ STOP_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 _WORD = re.compile(r"[^\W\d_]+|\d+")
+_LOWER_CASE_OR_SPACE = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256)).lower()
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _PATTERN = re.compile(r"(?![\d.,]+%$)\S*[%*]\S*")  # "30%" is a figure.
 _FILTER = re.compile(r"(?<!\S)(catalog|schema):(\S+)", re.IGNORECASE)
@@ -108,8 +109,14 @@ def fold(name: str) -> str:
 def split_words(text: str) -> list[str]:
     """`vendorTaxID_v2` gives vendor, tax, id, v and 2."""
     text = unicodedata.normalize("NFC", text)
-    has_one_case = text[1:].islower() or text.isupper()  # Most text has, and looking for humps is slow.
-    return _WORD.findall((text if has_one_case else _CAMEL_HUMP.sub(" ", text)).lower())
+    # An index splits millions of words, so plain text is spared the regular expressions.
+    if not (text[1:].islower() or text.isupper()):
+        text = _CAMEL_HUMP.sub(" ", text)
+    if text.isascii():
+        spaced = text.encode().translate(_LOWER_CASE_OR_SPACE)
+        if spaced.replace(b" ", b"").isalpha():
+            return spaced.decode().split()
+    return _WORD.findall(text.lower())
 
 
 def name_terms(name: str) -> str:

@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 from bmad_graph._discovery.search.query import Words
-from bmad_graph._discovery.search.stored import numbers, weights
+from bmad_graph._discovery.search.stored import rarity
 from bmad_graph._discovery.search.vocabulary import Vocabulary, shortens
 
 PAIR_WEIGHT = 1.0
@@ -25,7 +25,7 @@ JOIN_WEIGHT = 0.3
 """These two are shares of the best score: for being in the best schema, and for joining the best table."""
 JOINED_TABLES = 5
 CANDIDATES = 200
-POSTINGS_READ = 40_000
+POSTINGS_READ = 20_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Term:
 
 class Ranker:
     def __init__(self, database: sqlite3.Connection) -> None:
+        (self._size,) = database.execute("SELECT coalesce(max(id) + 1, 0) FROM families").fetchone()
         self._database = database
         splits = {word: tuple(parts.split()) for word, parts in database.execute("SELECT * FROM compounds")}
         self.vocabulary = Vocabulary(splits)
@@ -48,12 +49,16 @@ class Ranker:
     def terms(self, query: Words) -> list[Term]:
         """What the catalog has of the question, the rarest first."""
         term, parts = self.vocabulary.term, self.vocabulary.parts
-        shares = {term(short): GUESS_WEIGHT for short in self._shortenings(query.words)}
+        shortenings = self._shortenings(query.words)
+        self.vocabulary.stems.learn([*query.words, *parts(query.words), *map("".join, query.pairs), *shortenings])
+        shares = {term(short): GUESS_WEIGHT for short in shortenings}
         for first, second in query.pairs:
             shares[self.vocabulary.pair(first, second)] = shares[term(first + second)] = PAIR_WEIGHT
-        shares |= {term(part): 1.0 for word in query.words for part in (word, *parts(word))}
-        rows = self._rows("terms", "term", [text for text, share in shares.items() if share])
-        found = (Term(t, rarity * shares[t], shares[t], numbers(ids), weights(each)) for t, rarity, ids, each in rows)
+        shares |= {term(word): 1.0 for word in (*query.words, *parts(query.words))}
+        found = []
+        for text, postings in self._rows("terms", "term", [text for text, share in shares.items() if share]):
+            families, weights = memoryview(postings).cast("I")[::2], memoryview(postings).cast("f")[1::2]
+            found.append(Term(text, rarity(len(families), self._size) * shares[text], shares[text], families, weights))
         return sorted(found, key=lambda term: (-term.weight, term.text))
 
     def rank(self, terms: list[Term], limit: int, among: Collection[int] | None = None) -> list[int]:
@@ -112,12 +117,12 @@ def _candidates(terms: list[Term], count: int, among: Collection[int] | None) ->
     scores: dict[int, float] = defaultdict(float)
     read = 0
     for term in terms:
-        postings: Iterable[tuple[int, float]] = zip(term.families, term.weights, strict=True)
-        if among is not None:
-            postings = [posting for posting in postings if posting[0] in among]
-        read += len(postings if isinstance(postings, list) else term.families)
         if read > POSTINGS_READ and len(scores) >= count:
             break
+        postings: Iterable[tuple[int, float]] = zip(term.families, term.weights, strict=True)
+        if among is not None:
+            postings = list(compress(postings, map(among.__contains__, term.families)))
+        read += len(term.families)
         weight = term.weight
         for family, strength in postings:
             scores[family] += weight * strength
@@ -137,7 +142,7 @@ def _matches(terms: list[Term], candidates: list[int]) -> dict[int, dict[str, fl
 
 def _coverage(name: Mapping[str, float], shares: Mapping[str, float]) -> float:
     """How much of a name the question says, with its terms counted by their rarity."""
-    return sum(rarity * shares.get(term, 0) for term, rarity in name.items()) / (sum(name.values()) or 1)
+    return sum(weight * shares.get(term, 0) for term, weight in name.items()) / (sum(name.values()) or 1)
 
 
 def _schema_fit(matches: Mapping[int, Mapping[str, float]], schema_of: Mapping[int, str]) -> dict[str, float]:

@@ -1,8 +1,9 @@
 """The index's format: one SQLite file, written once and then only read."""
 
 import json
+import math
+import struct
 import sys
-import zlib
 from array import array
 from dataclasses import fields
 from operator import attrgetter
@@ -23,26 +24,33 @@ SCHEMA = """
     CREATE TABLE definitions (id INTEGER PRIMARY KEY, definition BLOB);
     CREATE TABLE schemas (name TEXT PRIMARY KEY, tables BLOB);
     CREATE TABLE columns (folded_name TEXT PRIMARY KEY, tables BLOB);
+    CREATE TABLE column_names (lines TEXT);
     CREATE TABLE families (id INTEGER PRIMARY KEY, schema TEXT, name_terms JSON);
     CREATE TABLE members (family INTEGER PRIMARY KEY, tables JSON);
     CREATE TABLE family_of_each_table (families BLOB);
     CREATE TABLE neighbours (family INTEGER PRIMARY KEY, strengths JSON);
-    CREATE TABLE terms (term TEXT PRIMARY KEY, rarity REAL, families BLOB, weights BLOB);
+    CREATE TABLE terms (term TEXT PRIMARY KEY, postings BLOB);
     CREATE TABLE compounds (word TEXT, parts TEXT);
     CREATE TABLE short_words (word TEXT PRIMARY KEY, is_skeleton INTEGER) WITHOUT ROWID;
 """
 
-_VALUES = {kind: attrgetter(*(field.name for field in fields(kind))) for kind in (Table, Column, ForeignKey)}
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=lambda of: _VALUES[type(of)](of))
+POSTING = struct.Struct("If")
+"""A family, and a term's weight in it."""
+
+_TABLE, _COLUMN, _KEY = (attrgetter(*(f.name for f in fields(kind))) for kind in (Table, Column, ForeignKey))
+_FIELDS = [field.name for field in fields(Table)]
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
 def pack(table: Table) -> bytes:
-    return zlib.compress(_ENCODER.encode(table).encode(errors="replace"), 1)
+    record = dict(zip(_FIELDS, _TABLE(table), strict=True))
+    record |= {"columns": list(map(_COLUMN, table.columns)), "foreign_keys": list(map(_KEY, table.foreign_keys))}
+    return _ENCODER.encode(list(record.values())).encode(errors="replace")
 
 
 def unpack(definition: bytes) -> Table:
-    values = zip(fields(Table), json.loads(zlib.decompress(definition)), strict=True)
-    record: dict[str, Any] = {field.name: tuple(value) if isinstance(value, list) else value for field, value in values}
+    values = zip(_FIELDS, json.loads(definition), strict=True)
+    record: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in values}
     record["columns"] = tuple([Column(name, kind, text, tuple(tags)) for name, kind, text, tags in record["columns"]])
     record["foreign_keys"] = tuple(
         ForeignKey(tuple(own), to, tuple(other)) for own, to, other in record["foreign_keys"]
@@ -50,9 +58,10 @@ def unpack(definition: bytes) -> Table:
     return Table(**record)
 
 
-def numbers(stored: bytes | bytearray = b"") -> "array[int]":
+def numbers(stored: bytes = b"") -> "array[int]":
     return array("I", stored)
 
 
-def weights(stored: bytes | bytearray = b"") -> "array[float]":
-    return array("f", stored)
+def rarity(holders: int, families: int) -> float:
+    """BM25's inverse document frequency."""
+    return math.log(1 + (families - holders + 0.5) / (holders + 0.5))

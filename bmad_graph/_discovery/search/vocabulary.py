@@ -4,9 +4,9 @@ import math
 import re
 import sqlite3
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from itertools import pairwise
+from itertools import filterfalse
 
 from bmad_graph._discovery.search.query import STOP_WORDS, TOKENIZER, split_words
 
@@ -23,12 +23,44 @@ ABBREVIATIONS = dict(
 )
 COMPOUND_LENGTHS = range(6, 41)
 _SHORTEST_PART = 3
+_LONG_PART = 5
+_RARE = 2
 _COMMON = 5
 """A word of two letters, such as `id`, is part of a compound only where this many tables use it alone."""
 _CACHED = 2**16
 _SKELETON = re.compile(r"[a-z][b-df-hj-np-tv-xz]{2,6}")
 
 Splits = Mapping[str, tuple[str, ...]]
+Name = tuple[tuple[str, ...], tuple[str, ...]]
+"""The terms of its parts, in order, and all the terms by which it is found."""
+
+
+class Stems(dict[str, str]):
+    """The term for any word: its Porter stem, or that of the word that it commonly abbreviates."""
+
+    def __init__(self) -> None:
+        # SQLite has a stemmer, which can be reached only by indexing words.
+        self._stemmer = sqlite3.connect(":memory:", check_same_thread=False)
+        weakref.finalize(self, self._stemmer.close)
+        self._stemmer.executescript(f"""
+            CREATE VIRTUAL TABLE words USING fts5(word, content='', columnsize=0, tokenize='{TOKENIZER}');
+            CREATE VIRTUAL TABLE stems USING fts5vocab(words, instance);
+        """)
+
+    def __missing__(self, word: str) -> str:
+        self.learn([word])
+        return self[word]
+
+    def learn(self, words: Iterable[str]) -> None:
+        """Many words at once are much quicker than one at a time."""
+        if new := list(set(words).difference(self)):
+            rows = enumerate(ABBREVIATIONS.get(word, word) for word in new)
+            self._stemmer.executemany("INSERT INTO words(rowid, word) VALUES (?, ?)", rows)
+            stems = [""] * len(new)
+            for number, stem in self._stemmer.execute("SELECT doc, term FROM stems ORDER BY doc, offset"):
+                stems[number] += stem
+            self._stemmer.rollback()
+            self.update((word, stem or word) for word, stem in zip(new, stems, strict=True))
 
 
 class Vocabulary:
@@ -36,45 +68,37 @@ class Vocabulary:
 
     def __init__(self, splits: Splits) -> None:
         self._splits = splits
-        # SQLite has a Porter stemmer, which can be reached only by indexing a word.
-        self._stemmer = sqlite3.connect(":memory:", check_same_thread=False)
-        weakref.finalize(self, self._stemmer.close)
-        self._stemmer.executescript(f"""
-            CREATE VIRTUAL TABLE word USING fts5(text, content='', columnsize=0, tokenize='{TOKENIZER}');
-            CREATE VIRTUAL TABLE stems USING fts5vocab(word, instance);
-        """)
-        self.term = lru_cache(_CACHED)(self._term)
-        self.name_terms = lru_cache(_CACHED)(self._name_terms)
+        self.stems = Stems()
+        self.term = self.stems.__getitem__
+        self.name = lru_cache(_CACHED)(self._name)
 
-    def parts(self, name: str) -> list[str]:
-        """`vendor_bankaccount` gives vendor, bank and account."""
-        return [part for word in split_words(name) for part in self._splits.get(word, (word,))]
+    def parts(self, words: Iterable[str]) -> list[str]:
+        """The words, with compounds split."""
+        return [part for word in words for part in self._splits.get(word, (word,))]
 
     def pair(self, first: str, second: str) -> str:
         """Neighbours are a term too, so that "tax id" prefers `tax_id` to `tax_rate` and finds `taxid`."""
-        return ABBREVIATIONS.get(first, first) + self.term(second)
+        return ABBREVIATIONS.get(first, first) + self.stems[second]
 
-    def _term(self, word: str) -> str:
-        if word.isdigit():
-            return word
-        self._stemmer.execute("INSERT INTO word(rowid, text) VALUES (1, ?)", (ABBREVIATIONS.get(word, word),))
-        stem = "".join(term for (term,) in self._stemmer.execute("SELECT term FROM stems"))
-        self._stemmer.rollback()
-        return stem or word
+    def prose(self, text: str) -> Iterator[str]:
+        """The terms of a comment."""
+        return map(self.term, filterfalse(STOP_WORDS.__contains__, split_words(text.lower())))
 
-    def _name_terms(self, name: str) -> tuple[str, ...]:
+    def _name(self, name: str) -> Name:
         words = split_words(name)
-        parts = [part for word in words for part in self._splits.get(word, (word,))]
-        return tuple({*map(self.term, words + parts), *(self.pair(*pair) for pair in pairwise(parts))})
-
-    def prose_terms(self, text: str) -> list[str]:
-        return [self.term(word) for word in split_words(text) if word not in STOP_WORDS]
+        if self._splits.keys().isdisjoint(words):
+            parts = tuple(map(self.term, words))
+            return parts, (*parts, *map(self.pair, words, words[1:]))
+        split = self.parts(words)
+        parts = tuple(map(self.term, split))
+        return parts, tuple({*parts, *map(self.term, words), *map(self.pair, split, split[1:])})
 
 
 def split_compounds(uses: Mapping[str, int]) -> Splits:
     """The words that run others together, judged by how many tables use each word.
 
     A word is split where its parts are, on geometric average, more common than it is. More parts need more proof.
+    A rare word also gives up a long, well-known start or end, whatever is left.
     """
 
     @lru_cache(_CACHED)
@@ -84,6 +108,12 @@ def split_compounds(uses: Mapping[str, int]) -> Splits:
             if is_word(word[:cut]) and all(map(is_word, rest := best(word[cut:]))):
                 parts = (word[:cut], *rest)
                 choices.append((math.prod(map(count, parts)) ** (1 / len(parts)) / len(rest) ** 2, parts))
+        if len(choices) == 1 and count(word) <= _RARE and len(word) in COMPOUND_LENGTHS:
+            for cut in range(len(word) - _LONG_PART, _LONG_PART - 1, -1):
+                if count(word[:cut]) > _RARE:
+                    return word[:cut], *best(word[cut:])
+                if count(word[-cut:]) > _RARE:
+                    return *best(word[:-cut]), word[-cut:]
         return max(choices, key=lambda choice: choice[0])[1]
 
     def count(word: str) -> int:
@@ -91,7 +121,7 @@ def split_compounds(uses: Mapping[str, int]) -> Splits:
         return uses.get(singular, 0) + (uses.get(f"{singular}s", 0) if len(word) >= _SHORTEST_PART else 0)
 
     def is_word(word: str) -> bool:
-        return count(word) >= (1 if len(word) >= _SHORTEST_PART else _COMMON)
+        return word not in STOP_WORDS and count(word) >= (1 if len(word) >= _SHORTEST_PART else _COMMON)
 
     return {word: parts for word in uses if word.isalpha() and len(parts := best(word)) > 1}
 
