@@ -3,7 +3,6 @@
 `synced.json` names the copy's files, which are never changed. So one rename switches from a whole copy to the next.
 """
 
-import hashlib
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from bmad_graph._discovery.catalogs.snapshot import Snapshot, write_snapshot
 from bmad_graph._discovery.catalogs.source import RemoteCatalog, Synced, SyncProgress
+from bmad_graph._discovery.catalogs.stamps import digest
 from bmad_graph._discovery.tables import Table
 from bmad_graph._errors import InputError, RunError
 from bmad_graph._text.files import write_atomically
@@ -157,10 +157,6 @@ class CopiedCatalog(RemoteCatalog):
         with suppress(OSError, ValidationError):
             return _DIGESTS.validate_json(self._file(record.version).with_suffix(".json").read_bytes())
         return {}
-
-
-def digest(content: str | bytes) -> str:
-    return hashlib.sha256(content if isinstance(content, bytes) else content.encode(errors="replace")).hexdigest()[:20]
 
 
 def raise_if_stopped(stop: threading.Event) -> None:

@@ -4,7 +4,6 @@ Left to guess, DuckDB skips rows or merges columns to make a file fit, and reads
 """
 
 import csv
-import hashlib
 import io
 import json
 import re
@@ -15,7 +14,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from bmad_graph._discovery.catalogs.local.duck import stamp
+from bmad_graph._discovery.catalogs.stamps import digest, stamp
 
 MAX_CELL_CHARACTERS = 2_000_000
 SAMPLE_LINES = 200
@@ -54,7 +53,7 @@ def clean_csv(path: Path, copies: Path) -> CleanCsv:
 
 def _clean(path: Path, encoding: str, copies: Path) -> CleanCsv:
     sheet = _Sheet(path, encoding)
-    owner, version = _digest(str(path)), _digest(stamp([path]) + encoding)
+    owner, version = digest(str(path)), digest(stamp([path]) + encoding)
     # Folders such as year=2026 hold a column's value.
     copy = Path(copies, f"{owner}-{version}", *(part for part in path.parent.parts if "=" in part), "rows.csv")
     if copy.exists():
@@ -143,7 +142,3 @@ def _trimmed(row: list[str]) -> list[str]:
     while end and not row[end - 1].strip():
         end -= 1
     return row[:end]
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

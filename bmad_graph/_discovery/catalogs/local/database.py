@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from bmad_graph._discovery.catalogs.local import duck
 from bmad_graph._discovery.catalogs.source import LocalData, RowSource
+from bmad_graph._discovery.catalogs.stamps import stamp
 from bmad_graph._discovery.tables import Column, ForeignKey, Table, one_line
 from bmad_graph._errors import InputError
 
@@ -50,7 +51,7 @@ class DuckDBFile(LocalData):
             pass
 
     def fingerprint(self) -> str:
-        return duck.stamp([self._path, self._path.with_name(f"{self._path.name}.wal")])
+        return stamp([self._path, self._path.with_name(f"{self._path.name}.wal")])
 
     def tables(self) -> Iterator[Table]:
         with self._attached() as database:

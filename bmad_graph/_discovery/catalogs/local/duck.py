@@ -1,9 +1,6 @@
 """What both kinds of local data need from DuckDB."""
 
-import os
-from collections.abc import Iterable
 from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bmad_graph._discovery.tables import one_line
@@ -38,12 +35,6 @@ def identifier(*parts: str) -> str:
 def name_part(text: str) -> str:
     """A file's or folder's name as one part of `catalog.schema.table`."""
     return one_line(text).replace(".", "_") or "_"
-
-
-def stamp(paths: Iterable[Path]) -> str:
-    """Changes when one of the files does."""
-    found = ((path.name, path.stat()) for path in paths if os.path.exists(path))  # noqa: PTH110
-    return repr([(name, status.st_size, status.st_mtime_ns, status.st_ctime_ns) for name, status in found])
 
 
 def cause(error: Exception) -> str:

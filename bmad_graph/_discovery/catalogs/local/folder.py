@@ -1,7 +1,6 @@
 """A folder of CSV or Parquet files. The folder is the catalog, and the folders inside it are schemas."""
 
 import glob
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ from bmad_graph._discovery.catalogs.local import duck
 from bmad_graph._discovery.catalogs.local.csv_files import CsvFault, clean_csv
 from bmad_graph._discovery.catalogs.local.layout import PARQUET_SUFFIXES, FileTable, file_tables
 from bmad_graph._discovery.catalogs.source import UNREADABLE, LocalData, RowSource
+from bmad_graph._discovery.catalogs.stamps import digest, stamp
 from bmad_graph._discovery.tables import Column, Table, one_line
 from bmad_graph._errors import InputError
 
@@ -34,8 +34,8 @@ class DataFolder(LocalData):
         self._listed()
 
     def fingerprint(self) -> str:
-        stamps = [(each.full_name, each.fault, duck.stamp(each.files)) for each in self._listed()]
-        return hashlib.sha256(repr(stamps).encode()).hexdigest()
+        stamps = [(each.full_name, each.fault, stamp(each.files)) for each in self._listed()]
+        return digest(repr(stamps))
 
     def tables(self) -> Iterator[Table]:
         listed = self._listed()

@@ -9,8 +9,9 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, TypeVar
 
 from bmad_graph._databricks.workspace import workspace
-from bmad_graph._discovery.catalogs.copied import Crawled, OnProgress, digest, raise_if_stopped
+from bmad_graph._discovery.catalogs.copied import Crawled, OnProgress, raise_if_stopped
 from bmad_graph._discovery.catalogs.source import SyncProgress
+from bmad_graph._discovery.catalogs.stamps import digest
 from bmad_graph._discovery.catalogs.unity.details import Details
 from bmad_graph._discovery.catalogs.unity.schema_files import REREAD_AFTER, SchemaFiles
 from bmad_graph._discovery.catalogs.unity.scope import Scope, matches

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from bmad_graph._discovery.catalogs.copied import digest
 from bmad_graph._discovery.catalogs.snapshot import Snapshot, write_snapshot
+from bmad_graph._discovery.catalogs.stamps import digest
 from bmad_graph._discovery.tables import Table
 from bmad_graph._text.files import write_atomically
 

@@ -1,0 +1,1 @@
+"""A dbt project's manifest.json, and the catalog.json beside it."""
