@@ -9,7 +9,8 @@ from bmad_graph._discovery.catalogs.local.layout import DATA_SUFFIXES
 from bmad_graph._discovery.catalogs.snapshot import Snapshot
 from bmad_graph._discovery.catalogs.source import Catalog
 from bmad_graph._errors import InputError, did_you_mean
-from bmad_graph._locations import DATABRICKS, Location, without_password
+from bmad_graph._locations import DATABRICKS, POSTGRES, Location, without_password
+from bmad_graph._text.files import is_there
 
 _KINDS = (
     "Name a .jsonl snapshot, a DuckDB file, a folder of CSV or Parquet files, a dbt manifest.json, "
@@ -25,6 +26,10 @@ def open_catalog(location: Location, cache: Path) -> Catalog:
         from bmad_graph._discovery.catalogs.unity.catalog import UnityCatalog
 
         return UnityCatalog(match[1] or "", cache)
+    if POSTGRES.match(location):
+        from bmad_graph._discovery.catalogs.postgres.catalog import PostgresCatalog
+
+        return PostgresCatalog(location, cache)
     raise _unsupported(location, _KINDS)
 
 
@@ -42,8 +47,14 @@ def _on_disk(path: Path, cache: Path) -> Catalog:
     suffix = path.suffix.lower()
     if suffix in (".jsonl", ".ndjson"):
         return Snapshot(path)
+    if is_there(path / "dbt_project.yml"):
+        raise _unsupported(path, f"Run `dbt parse`, and name {path / 'target' / 'manifest.json'}.")
     if path.is_dir():
         return DataFolder(path, cache)
+    if suffix == ".json":
+        from bmad_graph._discovery.catalogs.dbt.manifest import DbtManifest
+
+        return DbtManifest(path)
     if suffix in (".duckdb", ".ddb") or is_duckdb_file(path):
         return DuckDBFile(path)
     raise _unsupported(path, f"Name its folder, {path.parent}." if suffix in DATA_SUFFIXES else _KINDS)

@@ -1,0 +1,1 @@
+"""One Postgres database, named by a URL. Only its system catalogs are read."""
