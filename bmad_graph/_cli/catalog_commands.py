@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from bmad_graph._discovery.tables import TableHit
 
 MAX_COLUMNS_SHOWN = 8
+MAX_GAP_CHARACTERS = 600
 MAX_STDIN_BYTES = 20_000_000
 
 app = Typer(help="Sync, search and export data catalogs.", rich_markup_mode=None)
@@ -44,10 +46,13 @@ def sync(
         reports.append({"source": remote.label, **asdict(synced), "at": synced.at.isoformat()})
     catalogs.use_as_they_are()
     tables = sum(size for _, size in catalogs.schemas())
+    unreadable = _unreadable(catalogs)
     for failure in failed:
         note(f"error: {failure['message']}")
     if as_json:
-        print_json({"synced": reports, "tables": tables, "error": failed[0] if failed else None})
+        print_json(
+            {"synced": reports, "tables": tables, "unreadable": unreadable, "error": failed[0] if failed else None}
+        )
     else:
         for report in reports:
             _print_sync(report)
@@ -100,9 +105,14 @@ def export(
     if catalogs.troubles:
         raise SourceError("unreachable", "Nothing was exported, because the snapshot would be incomplete or stale.")
     count = write_snapshot(file, (table for each in catalogs.each for table in each.tables()))
-    print_json({"path": str(file), "tables": count}) if as_json else print(
-        f"Wrote {counted(count, 'table')} to {file}."
-    )
+    _unreadable(catalogs)
+    for synced in filter(None, (remote.synced() for remote in catalogs.remote)):
+        for gap in _gaps(synced.denied, synced.notes):
+            note(f"warning: {gap}")
+    if as_json:
+        print_json({"path": str(file), "tables": count})
+    else:
+        print(f"Wrote {counted(count, 'table')} to {file}.")
 
 
 def _open(project: Path | None, named: list[str] | None) -> "Catalogs":
@@ -136,6 +146,17 @@ def _refreshed(project: Path | None, named: list[str] | None) -> "Catalogs":
     return catalogs
 
 
+def _unreadable(catalogs: "Catalogs") -> dict[str, str]:
+    """Warns of each file that can't be read, and gives the causes by table."""
+    from bmad_graph._discovery.catalogs.source import UNREADABLE, LocalData
+
+    tables = (table for each in catalogs.each if isinstance(each, LocalData) for table in each.tables())
+    causes = {table.full_name: table.comment for table in tables if table.kind == UNREADABLE}
+    for cause in causes.values():
+        note(f"warning: {cause}")
+    return causes
+
+
 def _lines_of_stdin() -> list[str]:
     from bmad_graph._text.files import decode_text
 
@@ -162,7 +183,10 @@ def _print_hit(hit: "TableHit") -> None:
 def _print_sync(report: dict[str, Any]) -> None:
     changes = f"{report['added']:,} added, {report['changed']:,} changed, {report['dropped']:,} dropped"
     print(f"{one_line(report['source'])}: {counted(report['tables'], 'table')}; {changes}.")
-    for name, reason in report["denied"].items():
-        print(f"  Not read: {one_line(f'{name}. {reason}')}")
-    for line in report["notes"]:
-        print(f"  {one_line(line)}")
+    for gap in _gaps(report["denied"], report["notes"]):
+        print(f"  {gap}")
+
+
+def _gaps(denied: Mapping[str, str], notes: Sequence[str]) -> list[str]:
+    lines = [*(f"Not read: {name}. {reason}" for name, reason in denied.items()), *notes]
+    return [one_line(line, MAX_GAP_CHARACTERS) for line in lines]
