@@ -45,6 +45,8 @@ class Settings(BaseModel):
     events: Path | None = None
     facts: tuple[str, ...] = ()
     model_timeout: float = Field(300, gt=0, le=86_400)
+    max_tokens: int | None = Field(None, gt=0)
+    max_cost: float | None = Field(None, gt=0, allow_inf_nan=False)
     max_discovery_rounds: int = Field(12, ge=0, le=200)
     max_step_calls: int = Field(40, ge=1, le=500)
     max_prompt_tokens: int = Field(120_000, ge=8_000)

@@ -7,7 +7,16 @@ import sys
 import typer
 from typer.exceptions import Abort, TyperException
 
-from bmad_graph._cli import catalog_commands, check_command, doctor_command, pack_commands, run_commands
+from bmad_graph._cli import (
+    agent_commands,
+    catalog_commands,
+    check_command,
+    diff_command,
+    doctor_command,
+    pack_commands,
+    run_commands,
+)
+from bmad_graph._cli.exit_codes import INTERRUPTED
 from bmad_graph._cli.output import note, print_json
 from bmad_graph._errors import BmadError, InputError
 
@@ -22,8 +31,11 @@ app.command("init")(pack_commands.init)
 app.command("list")(pack_commands.list_workflows)
 app.command("graph")(pack_commands.graph)
 app.command("doctor")(doctor_command.doctor)
+app.add_typer(agent_commands.app, name="agents")
 app.command("run")(run_commands.run)
 app.command("resume")(run_commands.resume)
+app.command("fork")(run_commands.fork)
+app.command("diff")(diff_command.diff)
 app.command("runs")(run_commands.runs)
 app.command("show")(run_commands.show)
 app.command("check")(check_command.check)
@@ -53,7 +65,7 @@ def invoke(arguments: list[str]) -> int:
     except BmadError as error:
         return _refuse(arguments, error)
     except (KeyboardInterrupt, Abort):
-        return run_commands.INTERRUPTED
+        return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

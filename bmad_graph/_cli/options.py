@@ -46,7 +46,19 @@ Events = Annotated[Path | None, Option("--events", metavar="FILE", help="Append 
 AllowScripts = Annotated[
     bool, Option("--allow-pack-scripts", help="Let the model run the pack's Python scripts, with your permissions.")
 ]
-Headless = Annotated[bool, Option("--headless", help="Never wait for a person.")]
+NewSessionId = Annotated[
+    str | None, Option("--session-id", metavar="ID", help="A name for the run. A known one resumes that run.")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing document, keeping a copy.")]
+Review = Annotated[
+    str | None,
+    Option(
+        "--review", metavar="all|none|STEP,...", help="Where to wait for you. Default: all on a terminal, else none."
+    ),
+]
+Headless = Annotated[bool, Option("--headless", help="Never wait for a person: --review none.")]
+MaxTokens = Annotated[int | None, Option("--max-tokens", metavar="N", help="Pause before the run passes N tokens.")]
+MaxCost = Annotated[float | None, Option("--max-cost", metavar="USD", help="Pause before the run passes this cost.")]
 
 
 def project_folder(option: Path | None) -> Path:

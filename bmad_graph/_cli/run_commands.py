@@ -1,31 +1,19 @@
-"""`run`, `resume`, `runs` and `show`. Each imports what it needs, so that `--help` stays quick."""
+"""`run`, `resume`, `fork`, `runs` and `show`. Each imports what it needs, so that `--help` stays quick."""
 
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from bmad_graph._cli import options
 from bmad_graph._cli.output import note, print_json, print_table
-
-if TYPE_CHECKING:
-    from bmad_graph._runs.request import RunRequest
-    from bmad_graph._store.record import BmadResult
-
-INTERRUPTED = 130
-NOT_COMPLETE = 4
-
-_EXIT_CODES = {"complete": 0, "partial": 0, "outline": 0, "interrupted": INTERRUPTED}
+from bmad_graph._errors import InputError
 
 
 def run(
-    name: Annotated[str | None, Argument(metavar="NAME", help="The workflow. Default: the brief's goal.")] = None,
-    brief: Annotated[
+    workflow: Annotated[str | None, Argument(metavar="NAME", help="The workflow. Default: the brief's goal.")] = None,
+    input: Annotated[
         Path | None, Option("--input", metavar="FILE", help="The brief: JSON or Markdown. Default: bmad_input.json.")
     ] = None,
     prompt: Annotated[str | None, Option("--prompt", metavar="TEXT", help="The problem statement itself.")] = None,
@@ -37,64 +25,85 @@ def run(
     catalog: options.Catalogs = None,
     repo: options.Repos = None,
     output_dir: options.OutputDir = None,
-    session_id: Annotated[
-        str | None, Option("--session-id", metavar="ID", help="A name for the run. A known one resumes that run.")
-    ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing document, keeping a copy.")] = False,
-    allow_scripts: options.AllowScripts = False,
+    session_id: options.NewSessionId = None,
+    overwrite: options.Overwrite = False,
+    allow_pack_scripts: options.AllowScripts = False,
     allow_code: options.AllowCode = None,
     state_volume: options.StateVolume = None,
+    review: options.Review = None,
     headless: options.Headless = False,
+    max_tokens: options.MaxTokens = None,
+    max_cost: options.MaxCost = None,
     strict: options.Strict = False,
     events: options.Events = None,
     project: options.Project = None,
     as_json: options.AsJson = False,
 ) -> int:
     """Run a workflow on a brief."""
+    given = dict(locals())
     from bmad_graph._runs.launch import start_run
-    from bmad_graph._runs.request import RunRequest
-    from bmad_graph._store.run_store import new_session_id
 
-    session_id = new_session_id() if session_id is None else session_id
-    flags: dict[str, object] = {
-        "input": brief,
-        "catalog": catalog,
-        "repo": repo,
-        "output_dir": output_dir,
-        "events": events,
-    }
-    flags |= {"allow_pack_scripts": allow_scripts or None, "allow_code": allow_code, "state_volume": state_volume}
-    request = RunRequest(
-        options.project_folder(project), name, session_id, flags, prompt=prompt, model=model, overwrite=overwrite
-    )
-    return _watch(
-        start_run, replace(request, prior=prior or (), intent=intent, strict=strict), project, as_json=as_json
-    )
+    return _watch(start_run, given)
 
 
 def resume(
     session_id: options.SessionId,
+    answer: Annotated[
+        str | None, Option("--answer", metavar="TEXT", help="`continue`, another option, or a change to make.")
+    ] = None,
+    question_id: Annotated[
+        str | None, Option("--question", metavar="ID", help="The question that is meant. Any other stays unanswered.")
+    ] = None,
     model: options.Model = None,
     catalog: options.Catalogs = None,
     repo: options.Repos = None,
     output_dir: options.OutputDir = None,
-    allow_scripts: options.AllowScripts = False,
+    allow_pack_scripts: options.AllowScripts = False,
     allow_code: options.AllowCode = None,
     state_volume: options.StateVolume = None,
+    review: options.Review = None,
     headless: options.Headless = False,
+    max_tokens: options.MaxTokens = None,
+    max_cost: options.MaxCost = None,
     strict: options.Strict = False,
     events: options.Events = None,
     project: options.Project = None,
     as_json: options.AsJson = False,
 ) -> int:
     """Go on with a run that stopped. It remembers its flags."""
+    given = dict(locals())
     from bmad_graph._runs.launch import resume_run
-    from bmad_graph._runs.request import RunRequest
 
-    flags: dict[str, object] = {"catalog": catalog, "repo": repo, "output_dir": output_dir, "events": events}
-    flags |= {"allow_pack_scripts": allow_scripts or None, "allow_code": allow_code, "state_volume": state_volume}
-    request = RunRequest(options.project_folder(project), None, session_id, flags, model=model, strict=strict)
-    return _watch(resume_run, request, project, as_json=as_json)
+    return _watch(resume_run, given)
+
+
+def fork(
+    source: options.SessionId,
+    step: Annotated[str, Option("--from", metavar="STEP", help="The first step to do again.")],
+    note: Annotated[str | None, Option("--note", metavar="TEXT", help="What to do differently this time.")] = None,
+    model: options.Model = None,
+    catalog: options.Catalogs = None,
+    repo: options.Repos = None,
+    output_dir: options.OutputDir = None,
+    session_id: options.NewSessionId = None,
+    overwrite: options.Overwrite = False,
+    allow_pack_scripts: options.AllowScripts = False,
+    allow_code: options.AllowCode = None,
+    state_volume: options.StateVolume = None,
+    review: options.Review = None,
+    headless: options.Headless = False,
+    max_tokens: options.MaxTokens = None,
+    max_cost: options.MaxCost = None,
+    strict: options.Strict = False,
+    events: options.Events = None,
+    project: options.Project = None,
+    as_json: options.AsJson = False,
+) -> int:
+    """Try another way from one of a run's steps, in a folder of its own. Earlier steps cost nothing."""
+    given = {name: value for name, value in locals().items() if name not in ("source", "step", "note")}
+    from bmad_graph._runs.forking import fork_run
+
+    return _watch(partial(fork_run, source, step, note), given)
 
 
 def runs(project: options.Project = None, as_json: options.AsJson = False) -> None:
@@ -132,40 +141,20 @@ def show(session_id: options.SessionId, project: options.Project = None, as_json
     print_result(inspect_run(folder, session_id).result, folder, project, as_json=as_json, in_full=True)
 
 
-def _watch(
-    launch: Callable[["RunRequest"], "BmadResult"], request: "RunRequest", project_flag: Path | None, *, as_json: bool
-) -> int:
-    from bmad_graph._cli.progress import progress_display
-    from bmad_graph._cli.summary import print_result
-    from bmad_graph._runs.history import inspect_run
-    from bmad_graph._store.run_store import RunStore
+def _watch(launch: Any, given: dict[str, Any]) -> int:
+    """Each of a command's arguments is a setting, or a field of the request, of the same name."""
+    from bmad_graph._cli.watching import watch
+    from bmad_graph._runs.request import RunRequest
+    from bmad_graph._settings import Settings
+    from bmad_graph._store.run_store import new_session_id
 
-    store = RunStore(request.project, request.session_id or "")
-    try:
-        with _stopping_on_signals(request.cancelled), progress_display() as listener:
-            result = launch(replace(request, listeners=[listener]))
-    except KeyboardInterrupt:
-        if not store.exists:
-            raise
-        result = inspect_run(request.project, store.session_id).result
-    print_result(result, request.project, project_flag, as_json=as_json, in_full=False)
-    code = _EXIT_CODES.get(result.status, 1)
-    is_strict = request.strict or store.load().strict
-    return NOT_COMPLETE if is_strict and code == 0 and result.status != "complete" else code
-
-
-@contextmanager
-def _stopping_on_signals(cancelled: threading.Event) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM stops the run in good order. A second stops it at once, which loses nothing more."""
-
-    def stop(*_: object) -> None:
-        if cancelled.is_set():
-            raise KeyboardInterrupt
-        cancelled.set()
-
-    earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
+    project, as_json = given.pop("project"), given.pop("as_json")
+    if given.pop("headless"):
+        if given["review"] not in (None, "none"):
+            raise InputError("bad_usage", "--headless is --review none. Leave one of the two out.")
+        given["review"] = "none"
+    given["session_id"] = new_session_id() if given["session_id"] is None else given["session_id"]
+    given["allow_pack_scripts"] = given["allow_pack_scripts"] or None
+    flags = {name: given.pop(name) for name in list(given) if name in Settings.model_fields and name != "model"}
+    fields = {name: value for name, value in given.items() if value is not None}
+    return watch(launch, RunRequest(options.project_folder(project), flags=flags, **fields), project, as_json=as_json)

@@ -2,6 +2,7 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 from bmad_graph._cli.output import counted, note, one_line, print_json
 from bmad_graph._store.events import Usage
@@ -25,7 +26,29 @@ def print_result(result: BmadResult, project: Path, project_flag: Path | None, *
         note(f"error: {result.error['message']}")
     if result.status not in (*FINISHED, "running"):
         note(f"The run is saved after {counted(len(result.steps_completed), 'step')}.")
-        note(f"Continue with: bmad-graph resume {suffix}")
+        note(f"Continue with: bmad-graph resume {suffix}{_what_it_needs(result)}")
+
+
+def _what_it_needs(result: BmadResult) -> str:
+    question = result.question
+    if not question:
+        return ""
+    if question["kind"] == "limit":
+        return {"token_limit": " --max-tokens N", "cost_limit": " --max-cost USD"}.get(question["id"], "")
+    answer = shlex.quote(one_line(question["options"][0])) if question["options"] else "TEXT"
+    return f" --question {question['id']} --answer {answer}"
+
+
+def _print_question(question: dict[str, Any]) -> None:
+    said = [question.get("summary"), question.get("notes")]
+    said += [f"{voice['name']}: {voice['text']}" for voice in question.get("voices", [])]
+    if question["kind"] == "proposal":
+        said += [change["diff"] for change in question["changes"]]
+    for text in filter(None, (*said, question["text"])):
+        print("", *(f"  {one_line(line)}" for line in text.splitlines()), sep="\n")
+    for option in question["options"]:
+        meaning = question["meanings"].get(option)
+        print(f"  - {one_line(f'{option}: {meaning}' if meaning else option)}")
 
 
 def describe_usage(usage: Usage) -> str:
@@ -57,4 +80,6 @@ def _print_for_people(result: BmadResult, project: Path, show_command: str | Non
             print(f"\n{title}:", *(f"  - {one_line(item)}" for item in shown), sep="\n")
         if len(shown) < len(items):
             print(f"  and {len(items) - len(shown)} more: {show_command}")
+    if result.question:
+        _print_question(result.question)
     print(end="", flush=True)

@@ -11,9 +11,9 @@ from langgraph.runtime import Runtime
 from bmad_graph._engine.discovery.graph import build_discovery
 from bmad_graph._engine.discovery.handover import discovery_node
 from bmad_graph._engine.host import Host
+from bmad_graph._engine.people.review import publish_for_people, review
 from bmad_graph._engine.planner.graph import build_planner
 from bmad_graph._engine.prepare import prepare
-from bmad_graph._engine.publish import publish
 from bmad_graph._engine.run import MAX_VISITS, as_node
 from bmad_graph._engine.state import BmadContext, RunState, Update, WorkflowInput, WorkflowOutput
 from bmad_graph._engine.steps import finish, visit_step
@@ -21,7 +21,7 @@ from bmad_graph._workflow import model
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
-_OWN_NODES = ("prepare", "planner", "discovery", "publish", "finish")
+_OWN_NODES = ("prepare", "planner", "discovery", "publish", "review", "finish")
 
 
 def build_graph(
@@ -40,7 +40,8 @@ def build_graph(
     builder.add_node("prepare", prepare_node, input_schema=WorkflowInput)
     builder.add_node("planner", build_planner(host))
     builder.add_node("discovery", discovery_node(host, discovery or build_discovery(host)))
-    builder.add_node("publish", as_node(host, publish))
+    builder.add_node("publish", as_node(host, publish_for_people))
+    builder.add_node("review", as_node(host, review))
     builder.add_node("finish", as_node(host, finish))
 
     builder.add_edge(START, "prepare")
@@ -51,7 +52,8 @@ def build_graph(
         builder.add_conditional_edges(nodes[step.id], _after_step, ["planner", *ways])
     builder.add_conditional_edges("planner", _after_planner, ["discovery", "publish"])
     builder.add_edge("discovery", "planner")
-    builder.add_conditional_edges("publish", _after_publish, [nodes[step.id] for step in steps])
+    builder.add_conditional_edges("publish", _after_publish, ["review", "planner", *(nodes[s.id] for s in steps)])
+    builder.add_edge("review", "publish")
     builder.add_edge("finish", END)
 
     graph = builder.compile(checkpointer, name=workflow.name)
@@ -70,7 +72,15 @@ def _after_planner(state: RunState) -> str:
 
 def _after_publish(state: RunState) -> str:
     assert state["turn"]
+    if attendance := state["turn"]["attendance"]:
+        return "review" if attendance["pending"] else "planner"
     return _node_name(state["turn"]["step"])
+
+
+def node_before(workflow: model.Workflow, step_id: str) -> str:
+    """A node whose edge leads to the step, in whose name a fork's first state is written."""
+    earlier = (step.id for step in workflow.steps if step_id in step.successors and not step.continuation)
+    return "prepare" if step_id == workflow.first else _node_name(next(earlier))
 
 
 def _node_name(step_id: str) -> str:

@@ -13,6 +13,7 @@ from bmad_graph._databricks.volumes import volume_at
 from bmad_graph._discovery.sources import Sources, configured_sources
 from bmad_graph._documents.folder import OutputFolder
 from bmad_graph._documents.mirror import Mirror
+from bmad_graph._engine.limits import allowance_for
 from bmad_graph._engine.storable import storable
 from bmad_graph._errors import InputError
 from bmad_graph._models.choice import DEFAULT_MODEL, choose_model
@@ -121,10 +122,14 @@ class Host:
         tools: Sequence[dict[str, Any]],
         emit: Callable[[ModelCalled | Notice], None],
     ) -> "Reply":
-        """The one door to the model: every call is cancellable, retried and counted here."""
+        """The one door to the model: every call is limited, cancellable, retried and counted here."""
         from bmad_graph._models.call import call_model
 
+        estimate = allowance_for(name, messages, tools)
+
         def count(usage: "CallUsage") -> None:
+            # A limit must also hold on a server that reports no usage.
+            usage = estimate if estimate and not usage.input_tokens else usage
             emit(ModelCalled(role=role, usage=Usage(model_calls=1, **vars(usage))))
 
         def announce(reason: str, seconds: float) -> None:

@@ -14,6 +14,7 @@ from bmad_graph._documents.template import from_template
 from bmad_graph._engine.abilities import can_search_web
 from bmad_graph._engine.host import Host
 from bmad_graph._engine.inputs import rivals
+from bmad_graph._engine.limits import require_price
 from bmad_graph._engine.placement import Placement
 from bmad_graph._engine.run import Run, guarded, model_override
 from bmad_graph._engine.state import Document, InputDocument, RunState, Setup, Update, WorkflowInput
@@ -25,6 +26,7 @@ from bmad_graph._store.record import BmadResult, RunRecord
 from bmad_graph._store.run_store import RunStore, new_session_id
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._workflow.model import Workflow
+from bmad_graph._workflow.step_names import reviewed_steps
 
 
 def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtime[Any]) -> Update:
@@ -33,7 +35,8 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
         record = store.load()
         brief, overwrite = record.brief, record.overwrite
     else:
-        brief = parse_brief({key: value for key, value in form.items() if key != "overwrite"}, "the graph's input")
+        fields = {key: value for key, value in form.items() if key not in ("overwrite", "review")}
+        brief = parse_brief(fields, "the graph's input")
         overwrite = form.get("overwrite") is True
         # A graph may live for weeks, and each of its runs must see the sources as they are.
         with suppress(AttributeError):
@@ -42,8 +45,18 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
     found = survey(host, workflow, brief, model, overwrite=overwrite)
     if not host.session_id:
         result = BmadResult(session_id=store.session_id, workflow=workflow.name, status="running")
-        frozen = [store.put(workflow.model_dump_json())]
-        store.save(RunRecord(workflows=frozen, brief=brief, overwrite=overwrite, embedded=True, result=result))
+        require_price(model, host.settings.max_cost)
+        record = RunRecord(
+            workflows=[],
+            brief=brief,
+            overwrite=overwrite,
+            review=reviewed_steps(form.get("review") or "none", [workflow]),
+            max_tokens=host.settings.max_tokens,
+            max_cost=host.settings.max_cost,
+            embedded=True,
+            result=result,
+        )
+        store.save(record.model_copy(update={"workflows": [store.put(workflow.model_dump_json())]}))
     setup = Setup(
         session_id=store.session_id,
         workflow=store.put(workflow.model_dump_json()),
@@ -72,6 +85,8 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
         tasks_run=0,
         web_sources=[],
         decisions=[],
+        said=[],
+        questions_answered=0,
         reported={},
         assumptions=[],
         open_questions=[],

@@ -27,8 +27,8 @@ def render(template: str, /, **values: Any) -> str:
 
 
 def remark(key: str, /, **values: Any) -> str:
-    """One of the engine's short messages to the model."""
-    return str(_yaml("remarks")[key]).format(**values)
+    """One of the engine's short messages to the model or to a person."""
+    return str(_yaml("remarks").get(key) or _yaml("people")[key]).format(**values)
 
 
 @cache

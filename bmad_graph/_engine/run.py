@@ -13,10 +13,13 @@ from langgraph.runtime import Runtime
 
 from bmad_graph._documents.folder import OutputFolder
 from bmad_graph._documents.open_items import tagged_assumptions
+from bmad_graph._documents.sections import parse_sections
 from bmad_graph._engine.host import Host
+from bmad_graph._engine.limits import paying_run
 from bmad_graph._engine.placement import document_in_use, document_lock, is_another_ticket
 from bmad_graph._engine.result import result_of
-from bmad_graph._engine.state import BmadContext, Hash, RunState, Setup, Turn, Update
+from bmad_graph._engine.state import Attendance, BmadContext, Hash, RunState, Setup, Turn, Update
+from bmad_graph._engine.stopping import how_it_stopped
 from bmad_graph._errors import BmadError, InputError, RunError
 from bmad_graph._models.choice import OUTLINE
 from bmad_graph._store import locks
@@ -26,6 +29,7 @@ from bmad_graph._store.run_store import RunStore
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.variables import fill
 from bmad_graph._workflow.model import END, OUTPUT_FOLDERS, Step, Workflow
+from bmad_graph._workflow.step_names import ALL
 
 MAX_VISITS = 5
 
@@ -104,6 +108,32 @@ class Run:
         turn = self.state["turn"]
         assert turn is not None
         return turn
+
+    @property
+    def attendance(self) -> Attendance:
+        attendance = self.turn["attendance"]
+        assert attendance is not None
+        return attendance
+
+    @cached_property
+    def reviewed_steps(self) -> list[str]:
+        """Read from the record, since a resume may change them."""
+        return [] if self.is_outline else self.store.load().review
+
+    def is_reviewed(self, step_id: str) -> bool:
+        return ALL in self.reviewed_steps or step_id in self.reviewed_steps
+
+    @property
+    def own_sections(self) -> list[str]:
+        """The headings of the main document's sections that this attended step has written."""
+        name = self.setup["document"] or ""
+        key = self.attendance["began"].get(name)
+        before, now = (
+            parse_sections(parse_page(text).body)
+            for text in (self.store.get(key) if key else "", self.text(name) or "")
+        )
+        unchanged = {(section.title, section.text.strip()) for section in before.walk()}
+        return [section.title for section in now.walk() if (section.title, section.text.strip()) not in unchanged]
 
     @property
     def step(self) -> Step:
@@ -197,6 +227,7 @@ def as_node(host: Host, body: Callable[[Run], Update]) -> Node:
 
 
 def guarded(run: Run, body: Callable[[Run], Update]) -> Update:
+    payer = paying_run.set(run.store)
     try:
         if run.host.cancelled.is_set():
             raise RunError("cancelled", "The run was cancelled.")
@@ -206,9 +237,12 @@ def guarded(run: Run, body: Callable[[Run], Update]) -> Update:
     except BaseException as error:
         if not run.host.session_id and isinstance(error, Exception) and not isinstance(error, GraphBubbleUp):
             with suppress(OSError, BmadError):
-                run.store.update(result=result_of(run, "failed").model_copy(update=how_it_stopped(error)))
+                stopped = how_it_stopped(error, run.state["next_step"])
+                run.store.update(result=result_of(run, "failed").model_copy(update=stopped))
         locks.release_all(run.lock_owner)
         raise
+    finally:
+        paying_run.reset(payer)
     if not run.host.session_id:
         # Studio or a parent graph may drop a run between any two nodes, and its process would hold the locks for good.
         locks.release_all(run.lock_owner)
@@ -218,23 +252,6 @@ def guarded(run: Run, body: Callable[[Run], Update]) -> Update:
 def model_override(runtime: Runtime[Any]) -> str | None:
     # An embedded graph is given its parent's context, which is none of our business.
     return runtime.context.model if isinstance(runtime.context, BmadContext) else None
-
-
-def how_it_stopped(error: Exception) -> dict[str, Any]:
-    """The fields of a result that say so."""
-    fault = _describe_error(error)
-    if fault["code"] == "cancelled":
-        return {"status": "interrupted"}
-    return {"status": "blocked" if fault["code"] == "blocked" else "failed", "error": fault}
-
-
-def _describe_error(error: Exception) -> dict[str, str]:
-    if isinstance(error, BmadError):
-        return {"code": error.code, "message": error.message}
-    if isinstance(error, OSError):
-        place = f" ({error.filename})" if error.filename else ""
-        return {"code": "file_error", "message": f"{error.strerror}{place}. Free the space or mend the permissions."}
-    return {"code": "internal_error", "message": f"{type(error).__name__}: {error}"}
 
 
 def lock_owner(host: Host, session_id: str) -> str:

@@ -1,7 +1,7 @@
 """The graph's state. It is JSON-shaped and part of the stored format; long texts stand in it as hashes."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -11,6 +11,7 @@ from bmad_graph._store.events import TaskKind
 
 Hash = str
 Update = dict[str, Any]
+QuestionKind = Literal["review", "question", "method", "party", "proposal"]
 
 
 class KnownContext(TypedDict, total=False):
@@ -27,6 +28,7 @@ class WorkflowInput(TypedDict):
     prior_artifacts: NotRequired[Annotated[list[str], Field(description="Earlier documents to read, by path.")]]
     discovered_context: NotRequired[Annotated[KnownContext, Field(description="What you know already.")]]
     overwrite: NotRequired[Annotated[bool, Field(description="Replace an existing document, keeping a copy.")]]
+    review: NotRequired[Annotated[str, Field(description="Where to wait for you: all, none, or step ids with commas.")]]
 
 
 class WorkflowOutput(TypedDict):
@@ -93,6 +95,8 @@ class Task(TypedDict):
     label: str
     request: Hash
     save_as: str
+    persona: NotRequired[Hash]
+    """Whose voice a subagent speaks in."""
 
 
 class Outcome(TypedDict):
@@ -101,6 +105,44 @@ class Outcome(TypedDict):
     sources: list[dict[str, str]]
     document: NotRequired[Hash]
     """The main document, where a script has changed it on disk."""
+
+
+class Pending(TypedDict):
+    """What a person is to be asked. Only the planner's own question has options and a call to answer."""
+
+    kind: QuestionKind
+    text: str
+    options: list[str]
+    notes: str
+    """What the planner says of its latest work."""
+    call: str
+
+
+class Attendance(TypedDict):
+    """A step that a person attends. Its drafts are published for review, and it is done only when they approve."""
+
+    pending: Pending | None
+    began: dict[str, Hash]
+    """The documents as the step found them."""
+    shown: dict[str, Hash]
+    """The documents as the person last reviewed them."""
+    drafted: Ending | None
+    """How the published draft ended."""
+    request: Hash | None
+    """What the person wants done to that draft."""
+    is_proposal: bool
+    """The conversation's writes count only if the person accepts them."""
+    guests: list[str]
+    method_page: int
+    is_approved: bool
+
+
+class Said(TypedDict):
+    """A person's answer, request or note, which reaches all later steps."""
+
+    step: str
+    question: Hash
+    answer: Hash
 
 
 class Turn(TypedDict):
@@ -129,6 +171,7 @@ class Turn(TypedDict):
     objections: list[str]
     halted: str | None
     ending: Ending | None
+    attendance: Attendance | None
 
 
 class Decision(TypedDict):
@@ -159,6 +202,8 @@ class RunState(TypedDict, total=False):
     tasks_run: int
     web_sources: list[dict[str, str]]
     decisions: list[Decision]
+    said: list[Said]
+    questions_answered: int
     reported: dict[str, Any]
     """The planner's part of a skill's headless result."""
     assumptions: list[OpenItem]

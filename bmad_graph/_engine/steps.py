@@ -1,5 +1,7 @@
 """A step's node, which opens the step and later sends the run on, and the node that ends the run."""
 
+import json
+
 from bmad_graph._checks.finding import Finding, warning
 from bmad_graph._documents.progress import next_after
 from bmad_graph._engine.evidence_file import evidence_document
@@ -7,7 +9,7 @@ from bmad_graph._engine.grounding import grounding_of, with_name_findings
 from bmad_graph._engine.publish import publish
 from bmad_graph._engine.result import headless_result, result_of
 from bmad_graph._engine.run import Run
-from bmad_graph._engine.state import Task, Turn, Update
+from bmad_graph._engine.state import Attendance, RunState, Task, Turn, Update
 from bmad_graph._store.events import StepFinished, StepSkipped, StepStarted
 from bmad_graph._store.record import Status
 from bmad_graph._text.variables import fill
@@ -23,6 +25,7 @@ def visit_step(step_id: str, run: Run) -> Update:
         run.emit(StepSkipped(step=step_id))
         remaining = [step for step in done_before if step != step_id]
         return {"done_before": remaining, "next_step": next_after(run.workflow, step_id, set(remaining))}
+    run.store.mark_start(step_id, json.dumps({key: run.state.get(key) for key in RunState.__annotations__}))
     run.emit(StepStarted(step=step_id, title=run.workflow.step(step_id).title))
     opened = Turn(
         step=step_id,
@@ -42,8 +45,24 @@ def visit_step(step_id: str, run: Run) -> Update:
         objections=[],
         halted=None,
         ending=None,
+        attendance=_attendance(run) if run.is_reviewed(step_id) else None,
     )
     return {"turn": opened}
+
+
+def _attendance(run: Run) -> Attendance:
+    texts = {name: document["text"] for name, document in run.state["documents"].items()}
+    return Attendance(
+        pending=None,
+        began=texts,
+        shown=texts,
+        drafted=None,
+        request=None,
+        is_proposal=False,
+        guests=[],
+        method_page=0,
+        is_approved=False,
+    )
 
 
 def _reviews(run: Run, step: Step) -> list[Task]:

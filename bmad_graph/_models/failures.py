@@ -32,6 +32,7 @@ NOT_FOUND = Failure(
 )
 RATE_LIMITED = Failure("model_rate_limited", "the rate limit was reached", "Wait or raise the quota, then resume.", 6)
 OUT_OF_CREDIT = Failure("model_rate_limited", "the account has no credit left", "Check its billing, then resume.")
+DAILY_QUOTA = Failure("model_rate_limited", "the day's quota is spent", "Raise it, or resume when it is renewed.")
 UNAVAILABLE = Failure("model_unavailable", "the service is unavailable", "Resume when it is back.", 6)
 UNREACHABLE = Failure(
     "model_unavailable", "the connection failed", "Check the network and any base URL you set, then resume.", 4
@@ -84,6 +85,8 @@ def classify(error: BaseException) -> Failure:
         return REFUSED_CREDENTIALS
     if "insufficient_quota" in text:
         return OUT_OF_CREDIT
+    if status == 429 and any("PerDay" in str(getattr(link, "details", "")) for link in _chain(error)):
+        return DAILY_QUOTA
     # The status outranks the type: the Gemini client takes a 429 that mentions a token limit for an overflow.
     if status in _BY_STATUS:
         return _BY_STATUS[status]

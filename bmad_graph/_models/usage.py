@@ -30,6 +30,11 @@ def usage_of(message: "AIMessage", name: str) -> CallUsage:
     return CallUsage(counts["input_tokens"], cached, counts["output_tokens"], cost)
 
 
+def price_of(name: str, input_tokens: int) -> float | None:
+    counts: UsageMetadata = {"input_tokens": input_tokens, "output_tokens": 0, "total_tokens": input_tokens}
+    return _cost(counts, 0, name, None)
+
+
 def _cost(counts: "UsageMetadata", cached: int, name: str, reported_model: str | None) -> float | None:
     from genai_prices import Usage, calc_price  # Slow to load, and outline runs never need it.
 

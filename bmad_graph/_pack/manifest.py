@@ -6,7 +6,9 @@ import io
 import re
 
 _DELIMITERS = ",;\t|"
-_KEY_COLUMNS = frozenset({"name", "path", "module", "skill", "workflow-file", "canonicalId"})
+_KEY_COLUMNS = frozenset(
+    {"name", "path", "module", "skill", "workflow-file", "canonicalId", "method-name", "output-pattern", "category"}
+)
 _MAX_LINES_ABOVE_HEADER = 20
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#x[\da-fA-F]{1,6}|[a-zA-Z]{2,8});")
 

@@ -1,7 +1,6 @@
 """Running a workflow from Python."""
 
 import asyncio
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -14,6 +13,7 @@ from bmad_graph._errors import BmadError
 from bmad_graph._pack.layout import find_project
 from bmad_graph._runs.launch import start_run
 from bmad_graph._runs.request import RunRequest
+from bmad_graph._settings import Settings
 from bmad_graph._store.record import BmadResult
 
 if TYPE_CHECKING:
@@ -35,33 +35,28 @@ async def run_bmad_workflow(
     intent: str | None = None,
     overwrite: bool = False,
     allow_pack_scripts: bool = False,
+    review: str | None = None,
+    answer: str | None = None,
+    question_id: str | None = None,
+    max_tokens: int | None = None,
+    max_cost: float | None = None,
     on_event: Callable[[Any], None] | None = None,
 ) -> BmadResult:
     """Run a workflow to its end. `input_artifact` is a brief: the path of one, or its fields.
 
     A known `session_id` resumes that run. Bad input raises InputError before anything is changed; a run that fails
     later gives a result with status `failed`. Cancelling the task saves the run. `on_event` is called on the run's
-    own thread.
+    own thread. With `review`, the result may be `waiting`: call again with its session id and an `answer`.
     """
-    cancelled = threading.Event()
-
-    def run() -> BmadResult:
-        flags = {
-            "output_dir": output_dir,
-            "catalog": catalog,
-            "repo": repo,
-            "allow_pack_scripts": allow_pack_scripts or None,
-        }
-        return _run(workflow, intent, input_artifact, session_id, project, model, flags, overwrite, on_event, cancelled)
-
+    request = _request(**locals())
     # A thread of its own, because the event loop's small pool would make concurrent runs queue.
     pool = ThreadPoolExecutor(1, thread_name_prefix="bmad-run")
-    running = asyncio.wrap_future(pool.submit(run))
+    running = asyncio.wrap_future(pool.submit(_run, request))
     pool.shutdown(wait=False)
     try:
         return await asyncio.shield(running)
     except asyncio.CancelledError:
-        cancelled.set()
+        request.cancelled.set()
         with suppress(BmadError):
             await running
         raise
@@ -80,43 +75,37 @@ def run_bmad_workflow_sync(
     intent: str | None = None,
     overwrite: bool = False,
     allow_pack_scripts: bool = False,
+    review: str | None = None,
+    answer: str | None = None,
+    question_id: str | None = None,
+    max_tokens: int | None = None,
+    max_cost: float | None = None,
     on_event: Callable[[Any], None] | None = None,
 ) -> BmadResult:
     """`run_bmad_workflow`, blocking. It needs no event loop, so it also works inside a notebook's."""
-    flags = {
-        "output_dir": output_dir,
-        "catalog": catalog,
-        "repo": repo,
-        "allow_pack_scripts": allow_pack_scripts or None,
-    }
-    return _run(
-        workflow, intent, input_artifact, session_id, project, model, flags, overwrite, on_event, threading.Event()
-    )
+    return _run(_request(**locals()))
 
 
-def _run(
+def _request(
     workflow: str,
-    intent: str | None,
-    brief: PathName | Mapping[str, Any],
-    session_id: str | None,
+    input_artifact: PathName | Mapping[str, Any],
     project: PathName | None,
-    model: "str | BaseChatModel | None",
-    flags: Mapping[str, Any],
-    overwrite: bool,
     on_event: Callable[[Any], None] | None,
-    cancelled: threading.Event,
-) -> BmadResult:
-    request = RunRequest(
+    **options: Any,
+) -> RunRequest:
+    """Each other argument is a setting, or a field of the request, of the same name."""
+    flags = {name: options.pop(name) for name in list(options) if name in Settings.model_fields and name != "model"}
+    flags["allow_pack_scripts"] = flags["allow_pack_scripts"] or None
+    return RunRequest(
         project=Path(project).resolve() if project else find_project(Path.cwd()),
         workflow=workflow,
-        session_id=session_id,
-        flags=flags if isinstance(brief, Mapping) else {**flags, "input": brief},
-        brief=brief if isinstance(brief, Mapping) else None,
-        model=model,
-        intent=intent,
-        overwrite=overwrite,
+        flags=flags if isinstance(input_artifact, Mapping) else {**flags, "input": input_artifact},
+        brief=input_artifact if isinstance(input_artifact, Mapping) else None,
         listeners=[on_event] if on_event else [],
-        cancelled=cancelled,
+        **options,
     )
+
+
+def _run(request: RunRequest) -> BmadResult:
     # An empty context, or a run begun inside someone's graph node would become a subgraph of that graph.
     return Context().run(start_run, request)

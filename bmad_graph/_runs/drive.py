@@ -1,25 +1,32 @@
 """Advancing a recorded run until it ends, and recording how it ended."""
 
+import json
 import traceback
 from contextlib import suppress
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Command
 
 from bmad_graph._documents.progress import default_path
-from bmad_graph._engine.graph import build_graph
+from bmad_graph._engine.graph import Graph, build_graph, node_before
 from bmad_graph._engine.host import Host
-from bmad_graph._engine.run import how_it_stopped, lock_owner
+from bmad_graph._engine.run import lock_owner
+from bmad_graph._engine.stopping import how_it_stopped
 from bmad_graph._errors import BmadError, InputError, RunError
+from bmad_graph._runs.answering import Answer
 from bmad_graph._runs.checkpoints import open_checkpoints, thread_config
 from bmad_graph._store import locks
-from bmad_graph._store.events import Event, RunEnded, RunStarted
+from bmad_graph._store.events import Event, RunEnded, RunStarted, StepStarted
 from bmad_graph._store.record import FINISHED, BmadResult
 from bmad_graph._store.run_store import RunStore
 from bmad_graph._workflow.model import Workflow
 
 
-def drive(host: Host, store: RunStore, *, is_new: bool) -> BmadResult:
+def drive(host: Host, store: RunStore, *, is_new: bool, answer: Answer | None) -> BmadResult:
     """A failure is a result with an `error`, because the run is saved and can go on."""
     try:
-        _advance(host, store)
+        _advance(host, store, answer)
         result = store.load().result
     except KeyboardInterrupt:
         _stopped(store, RunError("cancelled", ""))
@@ -37,7 +44,7 @@ def drive(host: Host, store: RunStore, *, is_new: bool) -> BmadResult:
     return result
 
 
-def _advance(host: Host, store: RunStore) -> None:
+def _advance(host: Host, store: RunStore, answer: Answer | None) -> None:
     record = store.load()
     with open_checkpoints(store) as checkpoints:
         for position, key in enumerate(record.workflows):
@@ -56,14 +63,29 @@ def _advance(host: Host, store: RunStore) -> None:
                 build_graph(workflow, host, checkpointer=checkpoints),
                 thread_config(store.session_id, position),
             )
-            form = None if checkpoints.get_tuple(config) else {"overwrite": record.overwrite}
-            graph.invoke(form, config, durability="sync")
-    if store.load().result.status not in FINISHED:
+            is_begun = checkpoints.get_tuple(config) is not None
+            if record.fork and not is_begun:
+                state = json.loads(store.get(record.fork.state))
+                graph.update_state(config, state, as_node=node_before(workflow, record.fork.step))
+            form = None if is_begun or record.fork else {"overwrite": record.overwrite}
+            if _invoke(graph, form, config, answer):
+                break
+    if store.load().result.status not in (*FINISHED, "waiting"):
         raise RunError("damaged_run", store.damage_report("checkpoints.sqlite"))
 
 
+def _invoke(graph: Graph, form: dict[str, Any] | None, config: RunnableConfig, answer: Answer | None) -> bool:
+    """Whether the graph waits for a person. It is first let reach its question, which a kill may have prevented."""
+    waiting = (graph.invoke(form, config, durability="sync") or {}).get("__interrupt__", [])
+    if answer and (asked := [each.id for each in waiting if each.value["id"] == answer.question_id]):
+        reply: Command[Any] = Command(resume={asked[0]: answer.text})
+        waiting = (graph.invoke(reply, config, durability="sync") or {}).get("__interrupt__", [])
+    return bool(waiting)
+
+
 def _stopped(store: RunStore, error: Exception) -> BmadResult:
-    changes = how_it_stopped(error)
+    steps = [event.step for event in store.events(StepStarted)]
+    changes = how_it_stopped(error, steps[-1] if steps else None)
     # On a full disk the caller must still learn the cause.
     with suppress(OSError):
         if not isinstance(error, BmadError | OSError):

@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from bmad_graph._discovery.sources import check_sources
 from bmad_graph._documents.decision_log import is_decision_log
 from bmad_graph._documents.folder import OutputFolder, require_writable
 from bmad_graph._documents.marks import is_for_other_work
 from bmad_graph._engine.host import PASSED_IN, Host
+from bmad_graph._engine.limits import require_price
 from bmad_graph._engine.survey import survey
 from bmad_graph._errors import InputError
 from bmad_graph._models.choice import OUTLINE
 from bmad_graph._pack.pack import Pack
+from bmad_graph._runs.answering import Answer, answer_of, open_question
 from bmad_graph._runs.remembered import recall_settings, remember_paths
 from bmad_graph._runs.request import DEFAULT_BRIEF, RunRequest, find_brief
 from bmad_graph._settings import Settings, load_settings
@@ -23,8 +26,11 @@ from bmad_graph._store.run_store import RunStore, new_session_id
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._workflow.load import load_workflow
 from bmad_graph._workflow.model import Workflow
+from bmad_graph._workflow.step_names import reviewed_steps
 
 MAX_PACK_WARNINGS = 3
+
+_GOING_ON = {"status": "running", "error": None, "headless": None, "question": None}
 
 
 def start_run(request: RunRequest) -> BmadResult:
@@ -45,10 +51,16 @@ def start_run(request: RunRequest) -> BmadResult:
         raise InputError("bad_usage", "Name a workflow, or give the brief a goal. See them with: bmad-graph list")
     workflow = workflow or load_workflow(pack, brief.goal or "", intent=request.intent)
     workflow = workflow.model_copy(update={"warnings": (*_pack_warnings(pack, workflow), *workflow.warnings)})
-    host = _host(request, settings, store)
+    host = host_for(request, settings, store)
     model = host.choose_model()
+    require_price(model, settings.max_cost)
+    review = reviewed_steps(request.usual_review if request.review is None else request.review, [workflow])
+    if request.answer is not None:
+        raise InputError(
+            "unknown_run", f"There is no run {store.session_id!r} to answer. List runs with: bmad-graph runs"
+        )
     survey(host, workflow, brief, model, overwrite=request.overwrite)
-    with _holding_session(store):
+    with holding_session(store):
         if store.exists:
             raise locks.session_in_use(store.session_id)
         record = RunRecord(
@@ -58,6 +70,9 @@ def start_run(request: RunRequest) -> BmadResult:
             paths=remember_paths(project, settings),
             overwrite=request.overwrite,
             strict=request.strict,
+            review=review,
+            max_tokens=settings.max_tokens,
+            max_cost=settings.max_cost,
             allow_pack_scripts=settings.allow_pack_scripts,
             allow_code=list(settings.allow_code),
             result=BmadResult(
@@ -65,17 +80,18 @@ def start_run(request: RunRequest) -> BmadResult:
             ),
         )
         store.save(record)
-        return _drive(host, store, is_new=True)
+        return advance(host, store, is_new=True)
 
 
 def resume_run(request: RunRequest) -> BmadResult:
     store = RunStore(request.project, request.session_id or "")
     record = store.load()
     settings = recall_settings(request.project, record, request.flags)
-    host = _host(request, settings, store)
+    host = host_for(request, settings, store)
     require_writable(store.folder, "Runs are saved there, so the project must be writable.")
-    with _holding_session(store):
+    with holding_session(store):
         record = store.load()
+        answer = answer_of(request, store, record.result)
         if record.result.status in FINISHED:
             if request.overwrite and not record.overwrite:
                 for listener in request.listeners:
@@ -85,7 +101,14 @@ def resume_run(request: RunRequest) -> BmadResult:
             raise InputError(
                 "embedded_run", f"Studio or another graph began run {store.session_id}. Resume its thread there."
             )
-        model = _model_for_resume(host, record)
+        choices = _limits_for_resume(request, settings, record)
+        choices["review"] = _review_for_resume(request, store, record)
+        if answer is None and open_question(record.result) and choices["review"] == record.review:
+            # Looking at the question again needs no key and no source.
+            store.update(**choices)
+            return _with_documents_restored(host, store, record)
+        model = model_for_resume(host, record)
+        require_price(model, choices["max_cost"])
         check_sources(settings.catalog, settings.repo)
         store.update(
             model=model,
@@ -94,9 +117,22 @@ def resume_run(request: RunRequest) -> BmadResult:
             allow_pack_scripts=settings.allow_pack_scripts,
             allow_code=list(settings.allow_code),
             overwrite=record.overwrite or request.overwrite,
-            result=record.result.model_copy(update={"status": "running", "error": None, "headless": None}),
+            result=record.result.model_copy(update=_GOING_ON),
+            **choices,
         )
-        return _drive(host, store, is_new=False)
+        return advance(host, store, is_new=False, answer=answer)
+
+
+def _review_for_resume(request: RunRequest, store: RunStore, record: RunRecord) -> list[str]:
+    if request.review is None:
+        return record.review
+    return reviewed_steps(request.review, [Workflow.model_validate_json(store.get(key)) for key in record.workflows])
+
+
+def _limits_for_resume(request: RunRequest, settings: Settings, record: RunRecord) -> dict[str, Any]:
+    """A flag wins. Otherwise the run keeps its own, and one that had none takes the settings'."""
+    kept = {name: None if request.flags.get(name) else getattr(record, name) for name in ("max_tokens", "max_cost")}
+    return {name: limit or getattr(settings, name) for name, limit in kept.items()}
 
 
 def _pack_warnings(pack: Pack, workflow: Workflow) -> list[str]:
@@ -106,13 +142,13 @@ def _pack_warnings(pack: Pack, workflow: Workflow) -> list[str]:
     return others if len(others) <= MAX_PACK_WARNINGS else [summary]
 
 
-def _drive(host: Host, store: RunStore, *, is_new: bool) -> BmadResult:
+def advance(host: Host, store: RunStore, *, is_new: bool, answer: Answer | None = None) -> BmadResult:
     from bmad_graph._runs.drive import drive
 
-    return drive(host, store, is_new=is_new)
+    return drive(host, store, is_new=is_new, answer=answer)
 
 
-def _host(request: RunRequest, settings: Settings, store: RunStore) -> Host:
+def host_for(request: RunRequest, settings: Settings, store: RunStore) -> Host:
     listeners = [*request.listeners, *([_event_writer(settings.events)] if settings.events else [])]
     return Host(
         request.project, settings, request.model, store.session_id, listeners=listeners, cancelled=request.cancelled
@@ -134,7 +170,7 @@ def _event_writer(path: Path) -> Listener:
 
 
 @contextmanager
-def _holding_session(store: RunStore) -> Iterator[None]:
+def holding_session(store: RunStore) -> Iterator[None]:
     owner = f"caller:{id(store)}"
     if not locks.acquire(store.project, locks.session_lock(store.session_id), owner):
         raise locks.session_in_use(store.session_id)
@@ -160,7 +196,7 @@ def _require_same_work(request: RunRequest, settings: Settings, record: RunRecor
         )
 
 
-def _model_for_resume(host: Host, record: RunRecord) -> str:
+def model_for_resume(host: Host, record: RunRecord) -> str:
     if host.model is None and (record.model or "").startswith(f"{PASSED_IN}:"):
         raise InputError("model_needed", "This run was given a chat model in Python. Pass one again, or use --model.")
     host.model = host.model or record.model

@@ -34,6 +34,12 @@ class RunRequest:
     intent: str | None = None
     overwrite: bool = False
     strict: bool = False
+    review: str | None = None
+    """As `--review`. None leaves a known run as it is, and gives a new one `usual_review`."""
+    usual_review: str = "none"
+    answer: str | None = None
+    question_id: str | None = None
+    """The question that `answer` is meant for, where the caller knows it."""
     listeners: Sequence[Listener] = ()
     cancelled: threading.Event = field(default_factory=threading.Event)
 

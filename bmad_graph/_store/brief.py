@@ -15,6 +15,7 @@ from bmad_graph._text.files import read_text
 from bmad_graph._text.frontmatter import parse_page
 
 MAX_BRIEF_BYTES = 200_000
+MAX_ANSWER_CHARACTERS = 20_000
 
 _EXAMPLE = '{"problem_statement": "What is wrong, and for whom"}'
 

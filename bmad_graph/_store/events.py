@@ -106,6 +106,19 @@ class DocumentPublished(_Event):
     path: str
 
 
+class QuestionAsked(_Event):
+    type: Literal["question_asked"] = "question_asked"
+    id: str
+    step: str
+    text: str
+
+
+class Answered(_Event):
+    type: Literal["answered"] = "answered"
+    id: str
+    text: str
+
+
 class Notice(_Event):
     """Something a person should know that is no fault of the documents, such as a retry or a pack's broken link."""
 
@@ -129,6 +142,8 @@ Event = (
     | TaskStarted
     | TaskFinished
     | DocumentPublished
+    | QuestionAsked
+    | Answered
     | Notice
     | RunEnded
 )

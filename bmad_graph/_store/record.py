@@ -39,6 +39,13 @@ class BmadResult(BaseModel):
     error: dict[str, str] | None = None
 
 
+class Fork(BaseModel):
+    of: str
+    step: str
+    state: str
+    """The state that it starts from, by content hash."""
+
+
 class RunRecord(BaseModel):
     format: int = FORMAT_VERSION
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
@@ -50,6 +57,11 @@ class RunRecord(BaseModel):
     """The run's paths and addresses, by setting, without passwords. Paths inside the project are relative to it."""
     overwrite: bool = False
     strict: bool = False
+    review: list[str] = []
+    """The steps that wait for a person, or `all`."""
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    fork: Fork | None = None
     allow_pack_scripts: bool = False
     allow_code: list[str] = []
     embedded: bool = False

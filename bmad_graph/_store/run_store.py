@@ -6,10 +6,13 @@ import re
 import shutil
 import uuid
 import zlib
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from bmad_graph._errors import InputError, RunError, did_you_mean
 from bmad_graph._store.events import Event, ModelCalled, Usage
@@ -18,6 +21,7 @@ from bmad_graph._text.files import write_atomically
 
 STATE_FOLDER = ".bmad-graph"
 
+_Event = TypeVar("_Event", bound=BaseModel)
 _SESSION_ID = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,78}[A-Za-z0-9_-])?")
 
 
@@ -114,6 +118,20 @@ class RunStore:
         write_atomically(marker, b"")
         return True
 
+    def mark_start(self, step: str, state: str) -> None:
+        """Note the state with which a step was first begun, for a fork to start from."""
+        if step not in (starts := self.starts()):
+            write_atomically(self.folder / "starts.json", json.dumps(starts | {step: self.put(state)}).encode())
+
+    def starts(self) -> dict[str, str]:
+        """In the order in which the steps began."""
+        try:
+            return dict(json.loads((self.folder / "starts.json").read_bytes()))
+        except FileNotFoundError:
+            return {}
+        except (ValueError, TypeError) as error:
+            raise RunError("damaged_run", self.damage_report("starts.json")) from error
+
     def log(self, event: Event) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / "events.jsonl").open("ab+") as file:
@@ -123,14 +141,17 @@ class RunStore:
 
     def usage(self) -> Usage:
         """The total of every answered call, those of failed and repeated nodes included."""
-        total, log = Usage(), self.folder / "events.jsonl"
+        return sum((event.usage for event in self.events(ModelCalled)), Usage())
+
+    def known_cost(self) -> float:
+        return sum(event.usage.cost_usd or 0 for event in self.events(ModelCalled))
+
+    def events(self, kind: type[_Event]) -> Iterator[_Event]:
+        log, mark = self.folder / "events.jsonl", f'"type":"{kind.model_fields["type"].default}"'.encode()
         for line in log.read_bytes().splitlines() if log.exists() else []:
-            if b'"type":"model_called"' in line:
-                try:
-                    total += ModelCalled.model_validate_json(line).usage
-                except ValidationError:
-                    continue
-        return total
+            if mark in line:
+                with suppress(ValidationError):
+                    yield kind.model_validate_json(line)
 
     def damage_report(self, part: str) -> str:
         return (

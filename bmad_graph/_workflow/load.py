@@ -9,6 +9,7 @@ from bmad_graph._pack.pack import Pack
 from bmad_graph._pack.persona import BmadPersonaLoader
 from bmad_graph._pack.routes import WorkflowRoute
 from bmad_graph._text.variables import fill
+from bmad_graph._workflow.company import elicitation_methods, party_guests
 from bmad_graph._workflow.customisation import Customisation
 from bmad_graph._workflow.model import END, Dialect, Step, Workflow
 from bmad_graph._workflow.prose import joined
@@ -51,6 +52,7 @@ def load_workflow(
         if error.code == "unknown_intent":
             raise
         raise InputError(error.code, f"Cannot load `{route.name}`. {error.message}") from error
+    workflow = workflow.model_copy(update={"methods": elicitation_methods(pack), "guests": party_guests(pack)})
     return _with_persona(pack, route, workflow, persona_loader or BmadPersonaLoader())
 
 

@@ -30,6 +30,23 @@ class Reviewer(_Value):
     """The file that the review is saved to, beside the document."""
 
 
+class Method(_Value):
+    """A way to test a step's text, for advanced elicitation."""
+
+    name: str
+    category: str = ""
+    description: str = ""
+    output_pattern: str = ""
+
+
+class Guest(_Value):
+    """An agent whom a person may invite to party mode."""
+
+    name: str
+    title: str
+    persona: str
+
+
 class Step(_Value):
     id: str
     title: str
@@ -122,6 +139,8 @@ class Workflow(_Value):
     """Its other keys, beyond `status`, `intent`, `reason`, `assumptions` and `open_questions`."""
     uses_subagents: bool = False
     web: Literal["unused", "useful", "essential"] = "unused"
+    methods: tuple[Method, ...] = ()
+    guests: tuple[Guest, ...] = ()
     warnings: tuple[str, ...] = ()
     obstacle: str | None = None
     """Why the workflow cannot run, if it cannot."""

@@ -1,4 +1,4 @@
-"""The node that answers a reply's tool calls, in order. It pauses at those that discovery or a task must answer."""
+"""The node that answers a reply's tool calls, in order. It pauses at those for discovery, a task or a person."""
 
 import json
 from itertools import takewhile
@@ -28,6 +28,8 @@ def answer_calls(run: Run) -> Update:
         elif outcome := turn["outcomes"].get(call["id"] or ""):
             result = tool_result(call, run.store.get(outcome["text"]), failed=outcome["failed"])
         elif (result := run_tool(declared_tools(run, "planner"), tools, call)) is None:
+            if tools.question and turn["attendance"]:
+                turn["attendance"] = turn["attendance"] | {"pending": tools.question | {"call": call["id"] or ""}}
             _hand_out(run, turn, tools, calls[position:])
             break
         _record(run, turn, call, result)
@@ -54,7 +56,7 @@ def _record(run: Run, turn: Turn, call: ToolCall, result: ToolMessage) -> None:
     turn["messages"] = [*turn["messages"], run.put_message(result)]
     turn["unanswered"] -= 1
     attempt = content_hash(json.dumps([call["name"], call["args"]], sort_keys=True))[:8]
-    if result.status == "error" or call["name"] in _ANSWERED_LATER:
+    if result.status == "error" or call["name"] in _ANSWERED_LATER or call["id"] in turn["outcomes"]:
         # The planner has yet to see this result, so the same reply may not end the step.
         turn["faulted"] = True
     if result.status != "error" and call["name"] != "finish_step" and attempt not in turn["tried"]:

@@ -34,7 +34,8 @@ def check(run: Run) -> Update:
         # This never becomes a finding: without content there is no document.
         setbacks = [*turn["setbacks"][:-1], "nothing_written"]
         return _send_back(run, [remark("nothing_written", document=document)], {"setbacks": setbacks})
-    if run.is_outline:
+    attendance = turn["attendance"]
+    if run.is_outline or (attendance and attendance["is_approved"]):
         return {}
     grounding = grounding_of(run)
     faults = [*_lost_text(run), *_bad_formats(run), *_unsaved(run)]
@@ -42,9 +43,12 @@ def check(run: Run) -> Update:
     if new := [fault for fault in (*faults, *_unknown_names(run, grounding)) if fault.code not in turn["objections"]]:
         remarks = [remark(fault.code, document=fault.document, detail=fault.detail) for fault in new]
         return _send_back(run, remarks, {"objections": [*turn["objections"], *(fault.code for fault in new)]})
-    # A file's format is judged afresh by each step that writes it.
+    if attendance and attendance["is_proposal"]:
+        return {}  # It is checked again if it is accepted.
+    # A file's format is judged afresh by each step that writes it, and a revised last step judges the rest again.
     rewritten = tuple(f"{name} " for name in turn["drafts"])
     kept = [f for f in run.state["findings"] if f["code"] != "bad_format" or not f["message"].startswith(rewritten)]
+    kept = [f for f in kept if f["code"] not in ("unfilled_slot", "missing_document")]
     return {"findings": with_name_findings(run, grounding, [*kept, *(_finding(run, fault) for fault in faults)])}
 
 
@@ -96,7 +100,9 @@ def _missing_companions(run: Run) -> list[_Fault]:
 
 
 def _unsaved(run: Run) -> list[_Fault]:
-    name = run.setup["document"]
+    name, attendance = run.setup["document"], run.turn["attendance"]
+    if attendance and attendance["drafted"]:
+        return []
     is_owed = name and run.step.saves and not run.turn["drafts"] and run.step.id not in run.state["steps_completed"]
     return [_Fault("unsaved", name or "", ", ".join(run.step.saves))] if is_owed else []
 
@@ -111,7 +117,8 @@ def _empty_slots(run: Run) -> list[_Fault]:
 
 def _send_back(run: Run, remarks: list[str], changes: Update) -> Update:
     messages = [*run.turn["messages"], run.put_message(HumanMessage("\n\n".join(remarks)))]
-    return {"turn": {**run.turn, "messages": messages, "ending": None, **changes}}
+    attendance = run.turn["attendance"] and run.attendance | {"is_approved": False}
+    return {"turn": {**run.turn, "messages": messages, "ending": None, "attendance": attendance, **changes}}
 
 
 def _finding(run: Run, fault: _Fault) -> Finding:

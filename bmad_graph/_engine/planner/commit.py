@@ -8,6 +8,7 @@ from bmad_graph._documents.open_items import with_open_items
 from bmad_graph._documents.progress import with_step_recorded
 from bmad_graph._documents.sections import parse_sections, title_section
 from bmad_graph._documents.template import drop_scaffolding, from_template
+from bmad_graph._engine.people.questions import pending
 from bmad_graph._engine.planner.drafting import REMADE
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Decision, Document, Ending, OpenItem, Update
@@ -18,29 +19,64 @@ from bmad_graph._workflow.model import END
 
 
 def commit(run: Run) -> Update:
+    """An attended step's drafts are taken for review first, and the step is recorded once they are approved."""
+    turn, attendance = run.turn, run.turn["attendance"]
+    assert turn["ending"]
+    if attendance and attendance["is_proposal"]:
+        return {
+            "turn": {**turn, "attendance": attendance | {"pending": pending("proposal", notes=turn["ending"]["notes"])}}
+        }
+    if not attendance or attendance["is_approved"]:
+        return _take_drafts(run, is_done=True) | _record(run) | {"turn": {**turn, "attendance": None}}
+    drafted = _revised(attendance["drafted"], turn["ending"])
+    if (run.setup["document"] or "").endswith(".md"):
+        drafted["frontmatter"] = {}  # It is in the document, where a hand edit may change it.
+    attendance = attendance | {"pending": pending("review", notes=turn["ending"]["notes"]), "drafted": drafted}
+    waiting = {**turn, "drafts": {}, "renamed": {}, "ending": None, "attendance": attendance}
+    return _take_drafts(run, is_done=False) | {"turn": waiting}
+
+
+def _revised(earlier: Ending | None, ending: Ending) -> Ending:
+    """What is left to count when the step is recorded. Its lists are in the state already."""
+    if earlier:
+        notes = "\n".join(dict.fromkeys(filter(None, (earlier["notes"], ending["notes"]))))
+        ending = ending | {"notes": notes, "frontmatter": earlier["frontmatter"] | ending["frontmatter"]}
+    return ending | {"assumptions": [], "open_questions": [], "settled": [], "decisions": []}
+
+
+def _take_drafts(run: Run, *, is_done: bool) -> Update:
     state, turn, main = run.state, run.turn, run.setup["document"]
     ending = turn["ending"]
     assert ending
     state["assumptions"] = _updated(state["assumptions"], "A", ending["assumptions"], ending["settled"])
     state["open_questions"] = _updated(state["open_questions"], "Q", ending["open_questions"], ending["settled"])
-    drafts, notes = dict(turn["drafts"]), ending["notes"]
+    drafts = dict(turn["drafts"])
     if run.log_name:
-        drafts[run.log_name] = run.store.put(_logged(run, run.log_name, ending))
+        drafts[run.log_name] = run.store.put(_logged(run, run.log_name, ending, is_done=is_done))
     documents = {name: each for name, each in state["documents"].items() if name not in turn["renamed"].values()}
     for name, key in drafts.items():
         documents[name] = {**(documents.get(name) or _opened(run, name)), "text": key}
     if main and main.endswith(".md"):
-        documents[main] = {**documents[main], "text": run.store.put(_with_bookkeeping(run, main))}
-    elif ending["frontmatter"]:
-        notes = f"{notes}\n{dump_yaml(ending['frontmatter'])}".strip()
+        text = _with_bookkeeping(run, main) if is_done else drafted_text(run, main)
+        documents[main] = {**documents[main], "text": run.store.put(text)}
     return {
         "documents": documents,
         "has_content": state["has_content"] or adds_content(run),
-        "steps_completed": [*state["steps_completed"], turn["step"]],
-        "decisions": [*state["decisions"], Decision(step=turn["step"], summary=ending["summary"], notes=notes)],
         "reported": state["reported"] | ending["result"],
         "assumptions": state["assumptions"],
         "open_questions": state["open_questions"],
+    }
+
+
+def _record(run: Run) -> Update:
+    step, ending = run.turn["step"], run.turn["ending"]
+    assert ending
+    notes = ending["notes"]
+    if ending["frontmatter"] and not (run.setup["document"] or "").endswith(".md"):
+        notes = f"{notes}\n{dump_yaml(ending['frontmatter'])}".strip()
+    return {
+        "steps_completed": [*run.state["steps_completed"], step],
+        "decisions": [*run.state["decisions"], Decision(step=step, summary=ending["summary"], notes=notes)],
     }
 
 
@@ -54,15 +90,15 @@ def _opened(run: Run, name: str) -> Document:
     return Document(text="", published=None, seen=[], replaces=name if run.folder.path(name).exists() else None)
 
 
-def _logged(run: Run, name: str, ending: Ending) -> str:
+def _logged(run: Run, name: str, ending: Ending, *, is_done: bool) -> str:
     entries = [
         *(log_entry("decision", text) for text in ending["decisions"]),
         *(log_entry("assumption", text) for text in ending["assumptions"]),
         *(log_entry("question", text) for text in ending["open_questions"]),
-        log_entry("event", f"{run.step.title}: {ending['summary']}"),
+        *([log_entry("event", f"{run.step.title}: {ending['summary']}")] if is_done else []),
     ]
     # The log is its document's, and a report on that document finalizes nothing.
-    if ending["next_step"] == END and run.workflow.output and run.workflow.output.kind != "report":
+    if is_done and ending["next_step"] == END and run.workflow.output and run.workflow.output.kind != "report":
         entries.append(log_entry("event", f"{run.setup['document']} finalized by {run.workflow.name}"))
     return with_entries(run.text(name) or "", entries, run.brief.problem_statement, run.variables["date"])
 

@@ -1,4 +1,4 @@
-"""The planner's wiring. It leaves to ask discovery, and comes back in at `tools` with the answer."""
+"""The planner's wiring. It leaves to ask discovery or a person, and comes back in at `tools` with the answer."""
 
 from typing import Any, cast
 
@@ -23,7 +23,7 @@ def build_planner(host: Host) -> CompiledStateGraph[Any, Any, Any, Any]:
         assert turn
         if batch := turn["tasks"][: host.settings.max_parallel_tasks]:
             return [Send("task", Assignment(run=cast(RunState, dict(state)), task=task)) for task in batch]
-        if state["discovery_query"]:
+        if state["discovery_query"] or (turn["attendance"] and turn["attendance"]["pending"]):
             return END
         if turn["unanswered"]:
             return "tools"
@@ -37,7 +37,7 @@ def build_planner(host: Host) -> CompiledStateGraph[Any, Any, Any, Any]:
     builder.add_node("check", as_node(host, check))
     builder.add_node("commit", as_node(host, commit))
 
-    builder.add_conditional_edges(START, onward, ["think", "tools", "task"])
+    builder.add_conditional_edges(START, onward, ["think", "tools", "task", "check"])
     builder.add_conditional_edges("think", onward, ["think", "tools", "check"])
     builder.add_conditional_edges("tools", onward, ["think", "task", "check", END])
     builder.add_edge("task", "join")

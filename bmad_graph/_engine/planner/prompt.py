@@ -11,6 +11,7 @@ from bmad_graph._documents.sections import parse_sections
 from bmad_graph._documents.template import is_example
 from bmad_graph._engine.abilities import abilities
 from bmad_graph._engine.discovery.evidence import describe_evidence, describe_table
+from bmad_graph._engine.people.questions import voice_id
 from bmad_graph._engine.planner.fitting import fit
 from bmad_graph._engine.prompting import render
 from bmad_graph._engine.run import Run
@@ -41,6 +42,7 @@ def _system(run: Run) -> str:
         sources=run.surroundings["sources"],
         can_discover=run.surroundings["can_discover"],
         facts=run.facts,
+        is_attended=bool(run.reviewed_steps),
     )
 
 
@@ -79,6 +81,7 @@ def known_so_far(run: Run, rounds: int | None = None) -> dict[str, Any]:
     return {
         "brief_tables": [describe_table(table) for table in tables],
         "evidence": [(each["question"], describe_evidence(each, described)) for each in run.evidence()[:rounds]],
+        "said": [(run.store.get(each["question"]), run.store.get(each["answer"])) for each in run.state["said"]],
         "open_items": [item for item in items if not item["settled"]],
     }
 
@@ -98,7 +101,10 @@ def _step(run: Run) -> str:
     if output and output.template in files and not run.state["has_content"] and output.name.endswith(".md"):
         # The document is still the template, so it would be shown twice.
         del files[output.template]
-    names = [reviewer.name for reviewer in run.step.reviewers]
+    attendance = run.turn["attendance"]
+    request = attendance["request"] if attendance and attendance["drafted"] else None
+    names = {reviewer.name: reviewer.name for reviewer in run.step.reviewers if not request}
+    names |= {name: voice_id(name) for name in attendance["guests"]} if attendance else {}
     return render(
         "step",
         step=run.step.id,
@@ -107,8 +113,13 @@ def _step(run: Run) -> str:
         text=fill(run.step.text, run.variables),
         attached={path: text for path, text in files.items() if len(text) <= MAX_ATTACHMENT_CHARACTERS},
         too_large=[path for path, text in files.items() if len(text) > MAX_ATTACHMENT_CHARACTERS],
-        drafts_it_all=_drafts_it_all(run),
-        reviews={name: run.store.get(outcomes[name]["text"]) for name in names if name in outcomes},
+        drafts_it_all=_drafts_it_all(run) and not request,
+        reviews={name: run.store.get(outcomes[key]["text"]) for name, key in names.items() if key in outcomes},
+        is_attended=bool(attendance),
+        is_alone=bool(run.reviewed_steps) and not attendance,
+        request=request and run.store.get(request),
+        drafted=attendance and attendance["drafted"],
+        own_sections=run.own_sections if request else [],
     )
 
 

@@ -7,11 +7,12 @@ from bmad_graph._discovery.search.query import split_words
 from bmad_graph._documents.marks import OWNED_KEYS
 from bmad_graph._documents.writing import WriteMode
 from bmad_graph._engine.discovery.evidence import describe_evidence
+from bmad_graph._engine.people.questions import pending
 from bmad_graph._engine.planner.drafting import allow_result_file, document_name, rename_draft, write_draft
 from bmad_graph._engine.planner.reading_tools import ReadingTools
 from bmad_graph._engine.prompting import remark
 from bmad_graph._engine.run import Run
-from bmad_graph._engine.state import Ending, Task, Turn
+from bmad_graph._engine.state import Ending, Pending, Task, Turn
 from bmad_graph._engine.storable import storable
 from bmad_graph._engine.tasks.scripts import script_command
 from bmad_graph._errors import InputError
@@ -19,6 +20,7 @@ from bmad_graph._store.events import TaskKind
 from bmad_graph._text.frontmatter import parse_page
 
 MAX_NOTE_CHARACTERS = 20_000
+MAX_QUESTION_CHARACTERS = 6_000
 
 
 class PlannerTools(ReadingTools):
@@ -29,6 +31,7 @@ class PlannerTools(ReadingTools):
         self._turn = run.state["turn"] = turn
         self.discovery_query: str | None = None
         self.tasks: list[Task] = []
+        self.question: Pending | None = None
 
     def write_planning_artifact(
         self, filename: str, content: str, mode: WriteMode | Literal["rename"] = "merge", passage: str = ""
@@ -88,8 +91,14 @@ class PlannerTools(ReadingTools):
         self.discovery_query = request.strip()
         return None
 
-    def ask_user(self, question: str, options: list[str] | str = "") -> str:
-        return remark("nobody_attends")
+    def ask_user(self, question: str, options: list[str] | str = "") -> str | None:
+        if not self._turn["attendance"] or not self._run.is_reviewed(self._turn["step"]):
+            return remark("nobody_attends")
+        choices = list(dict.fromkeys(_lines(options)))
+        if not question.strip() or len(question) + sum(map(len, choices)) > MAX_QUESTION_CHARACTERS:
+            raise InputError("bad_request", f"Ask a question of at most {MAX_QUESTION_CHARACTERS:,} characters.")
+        self.question = pending("question", question.strip(), choices)
+        return None
 
     def run_subagent(self, task: str, save_as: str = "") -> None:
         name = document_name(self._run, save_as) if save_as.strip() else ""

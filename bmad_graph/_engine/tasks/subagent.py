@@ -85,7 +85,8 @@ def _opening(run: Run, task: Task) -> list[BaseMessage]:
     fitted, name = fit(run), run.setup["document"]
     document = fitted.document if fitted.hidden or not name else parse_page(run.draft(name) or "").body
     subject = _subject(run)
-    system = render("subagent", variables=run.variables, facts=run.facts, saved=bool(task["save_as"]))
+    persona = run.store.get(task["persona"]) if "persona" in task else ""
+    system = render("subagent", persona=persona, variables=run.variables, facts=run.facts, saved=bool(task["save_as"]))
     material = render(
         "assignment",
         brief=run.brief,

@@ -1,0 +1,55 @@
+"""Seeing a run through from the command line: its display, its questions, its signals and its exit code."""
+
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from bmad_graph._cli.exit_codes import INTERRUPTED, NOT_COMPLETE, WAITING
+from bmad_graph._cli.output import is_live_terminal
+from bmad_graph._cli.progress import progress_display
+from bmad_graph._cli.summary import print_result
+from bmad_graph._runs.history import inspect_run
+from bmad_graph._runs.request import RunRequest
+from bmad_graph._store.record import BmadResult
+from bmad_graph._store.run_store import RunStore
+
+_EXIT_CODES = {"complete": 0, "partial": 0, "outline": 0, "waiting": WAITING, "interrupted": INTERRUPTED}
+
+
+def watch(
+    launch: Callable[[RunRequest], BmadResult], request: RunRequest, project_flag: Path | None, *, as_json: bool
+) -> int:
+    store = RunStore(request.project, request.session_id or "")
+    request = replace(request, usual_review="all" if sys.stdin.isatty() and is_live_terminal() else "none")
+    try:
+        with _stopping_on_signals(request.cancelled), progress_display() as listener:
+            result = launch(replace(request, listeners=[listener]))
+    except KeyboardInterrupt:
+        if not store.exists:
+            raise
+        result = inspect_run(request.project, store.session_id).result
+    print_result(result, request.project, project_flag, as_json=as_json, in_full=False)
+    code = _EXIT_CODES.get(result.status, 1)
+    is_strict = request.strict or store.load().strict
+    return NOT_COMPLETE if is_strict and code == 0 and result.status != "complete" else code
+
+
+@contextmanager
+def _stopping_on_signals(cancelled: threading.Event) -> Iterator[None]:
+    """The first Ctrl-C or SIGTERM stops the run in good order. A second stops it at once, which loses nothing more."""
+
+    def stop(*_: object) -> None:
+        if cancelled.is_set():
+            raise KeyboardInterrupt
+        cancelled.set()
+
+    earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -1,0 +1,1 @@
+"""Where a run waits for a person: reviews, questions, and proposals that they may accept."""

@@ -1,0 +1,52 @@
+"""The one node that waits for a person. Each resume repeats it from its top."""
+
+from typing import Any
+
+from langgraph.types import interrupt
+
+from bmad_graph._documents.hand_edits import merge_hand_edit
+from bmad_graph._engine.people.answers import take_answer
+from bmad_graph._engine.people.questions import UNATTENDED, question_of
+from bmad_graph._engine.publish import publish
+from bmad_graph._engine.result import result_of
+from bmad_graph._engine.run import Run
+from bmad_graph._engine.state import Update
+from bmad_graph._engine.storable import storable
+from bmad_graph._store.brief import MAX_ANSWER_CHARACTERS
+from bmad_graph._store.events import Answered, QuestionAsked
+
+
+def review(run: Run) -> Update:
+    question, answer = question_of(run), None
+    if not run.is_reviewed(run.step.id):
+        return take_answer(run, question, UNATTENDED, is_persons=False)
+    run.store.update(result=result_of(run, "waiting").model_copy(update={"question": question}))
+    if run.store.first_time(f"asked:{question['id']}"):
+        run.emit(QuestionAsked(id=question["id"], step=question["step"], text=question["text"]))
+    while answer is None:
+        answer = _answer_in(interrupt(question), question["id"])
+    run.store.update(result=result_of(run, "running"))
+    run.emit(Answered(id=question["id"], text=answer))
+    return take_answer(run, question, answer, is_persons=True)
+
+
+def publish_for_people(run: Run) -> Update:
+    """Publishing adopts hand edits. A step's drafts began from the text before them, so they must take them in too."""
+    turn = run.turn
+    if not turn["attendance"]:
+        return publish(run)
+    before = {name: run.text(name) for name in turn["drafts"] if name in run.state["documents"]}
+    update, drafts = publish(run), dict(turn["drafts"])
+    for name, base in before.items():
+        if (edited := run.text(name) or "") != base:
+            merged = merge_hand_edit(base or "", run.draft(name) or "", edited).text if name.endswith(".md") else edited
+            drafts[name] = run.store.put(merged)
+    return update | {"turn": {**turn, "drafts": drafts}}
+
+
+def _answer_in(sent: Any, question_id: str) -> str | None:
+    """Studio may send text, or `{"id": …, "answer": …}`. What is no answer to this question has it asked again."""
+    if isinstance(sent, dict):
+        sent = sent.get("answer") if sent.get("id", question_id) == question_id else None
+    text = str(storable(sent)).strip() if isinstance(sent, str | int) and not isinstance(sent, bool) else ""
+    return text if 0 < len(text) <= MAX_ANSWER_CHARACTERS else None

@@ -1,0 +1,130 @@
+"""A new run that starts from the beginning of one of another run's steps. The other run is only read."""
+
+import json
+import shutil
+from pathlib import PurePosixPath
+
+from bmad_graph._discovery.sources import check_sources
+from bmad_graph._documents.folder import OutputFolder, require_writable
+from bmad_graph._engine.host import Host
+from bmad_graph._engine.limits import require_price
+from bmad_graph._engine.state import Document, RunState, Said
+from bmad_graph._errors import InputError
+from bmad_graph._runs.launch import advance, holding_session, host_for, model_for_resume, resume_run
+from bmad_graph._runs.remembered import recall_settings, remember_paths
+from bmad_graph._runs.request import RunRequest
+from bmad_graph._settings import load_settings
+from bmad_graph._store.brief import MAX_ANSWER_CHARACTERS
+from bmad_graph._store.record import BmadResult, Fork, RunRecord
+from bmad_graph._store.run_store import RunStore, new_session_id
+from bmad_graph._workflow.model import Workflow
+from bmad_graph._workflow.step_names import reviewed_steps, step_named
+
+
+def fork_run(source_id: str, step: str, note: str | None, request: RunRequest) -> BmadResult:
+    """`request` is the new run's. As with `run`, a known session id resumes it."""
+    project, source = request.project, RunStore(request.project, source_id)
+    store, original = RunStore(project, request.session_id or new_session_id()), source.load()
+    workflow = Workflow.model_validate_json(source.get(original.workflows[0]))
+    step = _begun_step(source, workflow, step)
+    if store.exists:
+        if (known := store.load().fork) and (known.of, known.step) == (source_id, step):
+            return resume_run(request)
+        raise InputError("session_conflict", f"Run {store.session_id} exists. Choose another --session-id.")
+    if len(note or "") > MAX_ANSWER_CHARACTERS:
+        raise InputError("bad_usage", f"A note may hold {MAX_ANSWER_CHARACTERS:,} characters. Shorten it.")
+    settings = recall_settings(project, original, {**request.flags, "output_dir": None})
+    state: RunState = json.loads(source.get(source.starts()[step]))
+    was_in = Host(project, settings).output_folder(state["folder"])
+    was_called = Host(project, settings).portable(was_in.directory)
+    chosen = request.flags.get("output_dir") and load_settings(project, request.flags).output_dir
+    # The first run's event log is its own.
+    events = settings.events if request.flags.get("events") else None
+    settings = settings.model_copy(update={"output_dir": chosen or settings.output_dir, "events": events})
+    host = host_for(request, settings, store)
+    folder = host.output_folder(".") if chosen else _beside(was_in, original, store.session_id)
+    _require_room(host, folder, state, was_in, overwrite=request.overwrite)
+    limits = {name: request.flags.get(name) or getattr(original, name) for name in ("max_tokens", "max_cost")}
+    model = model_for_resume(host, original)
+    require_price(model, limits["max_cost"])
+    review = reviewed_steps(request.usual_review if request.review is None else request.review, [workflow])
+    check_sources(settings.catalog, settings.repo)
+    with holding_session(store):
+        _copy_past(source, store, step)
+        _move(state, store, folder, was_called, host.portable(folder.directory), overwrite=request.overwrite)
+        if note and note.strip():
+            state["said"] = [*state["said"], Said(step=step, question=store.put(""), answer=store.put(note.strip()))]
+        result = BmadResult(
+            session_id=store.session_id,
+            workflow=workflow.name,
+            intent=workflow.intent,
+            status="running",
+            steps_completed=state["steps_completed"],
+        )
+        record = RunRecord(
+            workflows=original.workflows,
+            brief=original.brief,
+            model=model,
+            paths=remember_paths(project, settings),
+            overwrite=request.overwrite,
+            strict=request.strict,
+            review=review,
+            fork=Fork(of=source_id, step=step, state=store.put(json.dumps(state))),
+            allow_pack_scripts=settings.allow_pack_scripts,
+            allow_code=list(settings.allow_code),
+            folder=folder.relative,
+            result=result,
+            **limits,
+        )
+        store.save(record)
+        return advance(host, store, is_new=True)
+
+
+def _begun_step(source: RunStore, workflow: Workflow, name: str) -> str:
+    step, begun = step_named(name, [each.id for each in workflow.steps]), source.starts()
+    if step not in begun:
+        choices = f"Fork from one of: {', '.join(begun)}." if begun else "Resume it first."
+        raise InputError("unknown_step", f"Run {source.session_id} never began {step}. {choices}")
+    return step
+
+
+def _beside(folder: OutputFolder, original: RunRecord, session_id: str) -> OutputFolder:
+    """A subfolder, so that later workflows still find the first run's document first. Forks of forks don't nest."""
+    path = PurePosixPath(folder.relative)
+    is_a_forks = original.fork and path.name.startswith("fork-")
+    home = OutputFolder(folder.project, folder.root, path.parent.as_posix()) if is_a_forks else folder
+    return home.subfolder(f"fork-{session_id}")
+
+
+def _require_room(host: Host, folder: OutputFolder, state: RunState, was_in: OutputFolder, *, overwrite: bool) -> None:
+    shown = host.shown(folder.directory)
+    if folder.directory.resolve() == was_in.directory.resolve():
+        raise InputError("artifact_exists", f"{shown} is the first run's folder. Choose another --output-dir.")
+    for name in state["documents"]:
+        if not overwrite and folder.read(name) is not None:
+            raise InputError(
+                "artifact_exists", f"{shown} holds a {name}. Pass --overwrite, or choose another --output-dir."
+            )
+    require_writable(folder.path(state["setup"]["document"] or "any.md").parent, "Choose another --output-dir.")
+
+
+def _copy_past(source: RunStore, store: RunStore, step: str) -> None:
+    """Texts are copied, so that either run can be deleted."""
+    for name in ("texts", "fetched"):
+        if (source.folder / name).is_dir():
+            shutil.copytree(source.folder / name, store.folder / name, symlinks=True, dirs_exist_ok=True)
+    for earlier, key in source.starts().items():
+        if earlier == step:
+            break
+        store.mark_start(earlier, source.get(key))
+
+
+def _move(state: RunState, store: RunStore, folder: OutputFolder, old: str, new: str, *, overwrite: bool) -> None:
+    setup = state["setup"]
+    setup.update({"session_id": store.session_id, "overwrite": overwrite})
+    setup["variables"] = {name: new if value == old else value for name, value in setup["variables"].items()}
+    state.update({"folder": folder.relative, "questions_answered": 0, "artifacts": []})
+    state["documents"] = {
+        name: Document(text=document["text"], published=None, seen=[], replaces=name if overwrite else None)
+        for name, document in state["documents"].items()
+    }
