@@ -24,7 +24,7 @@ def rows_as_text(result: Rows, *, has_marks: bool) -> str:
     shown = len(lines) - 1
     count = f"{shown} row{'s' * (shown != 1)}"
     is_cut = result.truncated or shown < len(result.rows)
-    ending = f"Truncated: there are more rows than these {count}. Aggregate or filter." if is_cut else f"{count}."
+    ending = f"Truncated: there are more than these {count}. Aggregate or filter." if is_cut else f"{count}."
     return capped("\n".join(lines)) + f"\n({ending})"
 
 

@@ -51,32 +51,32 @@ class Targets:
         key, (tagged, on_warehouse) = table.full_name.casefold(), self._declared
         local = (each.rows(table.full_name) for each in self._catalogs.each if isinstance(each, LocalData))
         rows = next(filter(None, local), None)
-        tags_known = rows is not None or on_warehouse.get(key, True) or not self._sensitivity.tags
+        warehouse = None if rows else on_warehouse.get(key)
+        tags_known = not warehouse or not self._sensitivity.tags or warehouse.tags_known(table.full_name)
         marked = tagged.get(key, set()) | self._sensitivity.tagged(table) if tags_known else {"*"}
         hidden = tuple(
             column.name
             for column in table.columns
             if marked & {"*", column.name.casefold()} or self._sensitivity.is_listed(table, column)
         )
-        return Target(table, hidden, rows, rows is None and key in on_warehouse, tags_known)
+        return Target(table, hidden, rows, warehouse is not None, tags_known)
 
     @cached_property
-    def _declared(self) -> tuple[dict[str, set[str]], dict[str, bool]]:
-        """Each table's tagged columns, and for each table on the warehouse whether its tags could be read.
+    def _declared(self) -> tuple[dict[str, set[str]], dict[str, RemoteCatalog]]:
+        """Each table's tagged columns, and the source of each table that is on the warehouse.
 
         The index keeps one description of a table, and another source, such as a dbt manifest, may hold its tags.
         """
         tagged: dict[str, set[str]] = {}
-        on_warehouse: dict[str, bool] = {}
+        on_warehouse: dict[str, RemoteCatalog] = {}
         for catalog in self._catalogs.each:
             if isinstance(catalog, LocalData) or (isinstance(catalog, RemoteCatalog) and not catalog.synced()):
                 continue
-            is_warehouse = catalog in self._warehouses
-            tags_known = isinstance(catalog, RemoteCatalog) and catalog.tags_known()
+            warehouse = next((each for each in self._warehouses if each is catalog), None)
             for table in catalog.tables():
                 key = table.full_name.casefold()
                 if columns := self._sensitivity.tagged(table):
                     tagged.setdefault(key, set()).update(columns)
-                if is_warehouse:
-                    on_warehouse[key] = on_warehouse.get(key, True) and tags_known
+                if warehouse:
+                    on_warehouse.setdefault(key, warehouse)
         return tagged, on_warehouse
