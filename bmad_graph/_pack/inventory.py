@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bmad_graph._errors import InputError
-from bmad_graph._pack.agent_file import Agent, is_agent_skill, read_agent
+from bmad_graph._pack.agent_file import is_meant_as_agent, read_agent
+from bmad_graph._pack.agents.model import Agent
+from bmad_graph._pack.agents.skill_form import is_agent_skill
 from bmad_graph._pack.config import Config, table
 from bmad_graph._pack.files import REINSTALL, PackFiles
 from bmad_graph._pack.manifest import Row
@@ -98,7 +100,7 @@ class Inventory:
                     files.report(
                         path, "This agent is not compiled, so it is skipped.", REINSTALL, code="uncompiled_agent"
                     )
-            elif path.suffix == ".md" and "agents" in path.parts[-3:-1] and "<agent " in files.read_optional(path):
+            elif is_meant_as_agent(files, path):
                 self._add_agent(path, "")
 
     def _is_second_entry(self, path: Path) -> bool:
@@ -154,7 +156,25 @@ class Inventory:
         except InputError as error:
             self._files.report_error(path, error)
         else:
-            self.agents.setdefault((module or self._files.module_of(path), short_name(agent.name)), agent)
+            self._register(agent, module or self._files.module_of(path))
+
+    def _register(self, agent: Agent, module: str) -> None:
+        """Modules nested in one module may use the same ids and names. The later is then keyed by its own folder."""
+        home, name = self._home(agent, module), short_name(agent.name)
+        siblings = (other for (owner, _), other in self.agents.items() if self._home(other, owner) == home)
+        twin = next((other for other in siblings if other.id == agent.id or short_name(other.name) == name), None)
+        if twin is None:
+            self.agents.setdefault((home if (module, name) in self.agents else module, name), agent)
+        elif not (twin.form == agent.form == "skill" and twin.id == agent.id):  # Installers copy skills for each IDE.
+            what = f"id `{agent.id}`" if twin.id == agent.id else f"name `{name}`"
+            problem = f"{self._files.relative(twin.path)} has the {what} too, so this agent is skipped."
+            self._files.report(agent.path, problem, "Give each agent of a module its own.", code="duplicate_agent")
+
+    def _home(self, agent: Agent, module: str) -> str:
+        """The folder that holds the agent's `agents` folder, if that is nested in `module`."""
+        inside = self._files.relative(agent.path).partition("/")[2]
+        holder, found, _ = inside.rpartition("/agents/")
+        return holder if found and holder.startswith(f"{module}/") else module
 
     def _follow(self, path: Path) -> Path:
         """The file with the workflow's text, where `path` only points to it."""

@@ -1,12 +1,17 @@
 """An agent's persona, as an instruction for a model."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from bmad_graph._errors import InputError
-from bmad_graph._pack.agent_file import Agent, read_agent
+from bmad_graph._pack.agent_file import read_agent
+from bmad_graph._pack.agents.model import Agent
 from bmad_graph._pack.files import PackFiles
 from bmad_graph._pack.layout import PACK_NAMES, pack_in
+
+# Code shows the menu and loads the files, so rules about those would only mislead a model.
+_FOR_AN_IDE = re.compile(r"\bmenu (?:items?|triggers?)\b|\bactivation step\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,7 @@ class BmadPersona:
     communication_style: str
     principles: list[str]
     full_instruction: str
-    """The fields above as one instruction, without the agent's activation steps and menu."""
+    """The fields above and the agent's rules as one instruction, without its activation steps and menu."""
 
 
 class BmadPersonaLoader:
@@ -44,7 +49,7 @@ class BmadPersonaLoader:
             identity=agent.identity,
             communication_style=agent.communication_style,
             principles=list(agent.principles),
-            full_instruction=_instruction(agent),
+            full_instruction=instruction(agent),
         )
 
     def compose_instruction(self, persona: BmadPersona, workflow_context: str) -> str:
@@ -52,12 +57,14 @@ class BmadPersonaLoader:
         return f"{persona.full_instruction}\n\n{workflow_context.strip()}".strip()
 
 
-def _instruction(agent: Agent) -> str:
+def instruction(agent: Agent) -> str:
     traits = {"Role": agent.role, "Identity": agent.identity, "Communication style": agent.communication_style}
     lines = [f"You are {', '.join(filter(None, (agent.display_name, agent.title)))}."]
     lines += [f"{label}: {text}" for label, text in traits.items() if text]
     if agent.principles:
         lines += ["Principles:", *(f"- {principle}" for principle in agent.principles)]
+    if rules := [rule for rule in agent.rules if not _FOR_AN_IDE.search(rule)]:
+        lines += ["Rules:", *(f"- {rule}" for rule in rules)]
     if agent.notes:
         lines += ["From your team:", *(f"- {note}" for note in agent.notes)]
     return "\n".join(lines)

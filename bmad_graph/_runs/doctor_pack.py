@@ -4,28 +4,14 @@ from collections import Counter
 from dataclasses import dataclass
 
 from bmad_graph._errors import InputError, did_you_mean
-from bmad_graph._pack.agent_file import Agent, MenuItem
 from bmad_graph._pack.config import table
 from bmad_graph._pack.files import REINSTALL, Fault
 from bmad_graph._pack.integrity import modified_files
-from bmad_graph._pack.inventory import short_name
 from bmad_graph._pack.pack import Pack
 from bmad_graph._pack.routes import WorkflowRoute
+from bmad_graph._runs.doctor_agents import AgentSummary, examine_agent
 from bmad_graph._workflow.load import load_workflow
 from bmad_graph._workflow.model import Workflow
-
-_NOT_INSTALLED = "Install what it names, or remove the item."
-
-
-@dataclass(frozen=True)
-class AgentSummary:
-    id: str
-    name: str
-    title: str
-    activation_steps: int
-    menu: list[str]
-    unavailable: list[str]
-    """The menu's codes whose target is not installed."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +59,7 @@ def examine_pack(pack: Pack) -> tuple[Layout, list[Fault]]:
         runnable=sum(not workflow.obstacle for workflow in workflows),
         dialects=dict(Counter(workflow.dialect for workflow in workflows)),
         unlisted=sorted(f"{entry.module}/{entry.name}" for entry in pack.unlisted),
-        agents=[_examine_agent(pack, module, agent) for (module, _), agent in pack.agents.items()],
+        agents=[examine_agent(pack, module, agent) for (module, _), agent in pack.agents.items()],
         output_folders=sorted(folders),
     )
     return layout, [*files.faults, *files.workflow_faults]
@@ -112,29 +98,3 @@ def _is_old_name(pack: Pack, name: str) -> bool:
         return pack.route(name).old_name == name
     except InputError:
         return False
-
-
-def _examine_agent(pack: Pack, module: str, agent: Agent) -> AgentSummary:
-    dead = [item for item in agent.menu if not _is_available(pack, item)]
-    for item in dead:
-        problem = f"Menu item `{item.code}` launches `{pack.files.without_root(item.target)}`, which is not installed."
-        pack.files.report(item.defined_in, problem, _NOT_INSTALLED, item.line, code="dead_menu_item")
-    return AgentSummary(
-        id=f"{module}/{agent.name}",
-        name=agent.display_name,
-        title=agent.title,
-        activation_steps=len(agent.activation),
-        menu=[item.code for item in agent.menu],
-        unavailable=[item.code for item in dead],
-    )
-
-
-def _is_available(pack: Pack, item: MenuItem) -> bool:
-    target = item.target.removeprefix("skill:").strip()
-    if not target or target.startswith("prompt:"):
-        return True
-    if "/" in target or "\\" in target:
-        return any(map(pack.files.has, (pack.files.locate(target), item.defined_in.parent / target)))
-    if pack.files.skill_file(target) or pack.files.has(item.defined_in.parent / target):
-        return True
-    return any(short_name(route.name) == short_name(target) for route in pack.routes)

@@ -1,0 +1,1 @@
+"""Agents: their forms on disk, their menus, and their description for programs."""

@@ -1,0 +1,102 @@
+"""An agent that is a skill: Markdown sections and a table, or `[agent]` in TOML under the team's overrides."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bmad_graph._pack.agents.fields import comma_separated, config_named_in, first, line_at, listed, principles
+from bmad_graph._pack.agents.model import Agent, MenuItem
+from bmad_graph._pack.config import Config, table
+from bmad_graph._pack.files import PackFiles
+from bmad_graph._pack.overrides import COMMON_KEYS, layered, override_files
+from bmad_graph._text.frontmatter import Page
+
+_REFERENCES = ("file:", "skill:")
+_TABLE_ROW = re.compile(r"^\| *([A-Z][A-Z\d]{0,4}) *\|(.*)\|([^|\n]*)\| *$", re.MULTILINE)
+
+
+def is_agent_skill(files: PackFiles, skill_file: Path) -> bool:
+    folder = skill_file.parent
+    settings = files.read_optional(folder / "customize.toml") + files.read_optional(folder / "bmad-skill-manifest.yaml")
+    return bool(re.search(r"""^(\[agent\]|type: *["']?agent\b)""", settings, re.MULTILINE))
+
+
+def read_skill_agent(files: PackFiles, path: Path, text: str, page: Page) -> Agent:
+    name = path.parent.name if path.name == "SKILL.md" else path.stem
+    layers = (path.with_name("customize.toml"), *override_files(files, name))
+    toml = layered(files, layers[0], name, "agent")
+    standing = [first(item) for key in COMMON_KEYS for item in listed(toml.get(key))]
+    manifest = files.read_yaml(path.with_name("bmad-skill-manifest.yaml"))
+    central = {} if toml else table(Config(files).agents, name)
+    heading = re.search(r"^# +(.+)", page.body, re.MULTILINE)
+    heading_name, _, heading_title = (heading[1] if heading else name).partition(" — ")
+    activation = section(page.body, "On Activation", "##? ")
+    if isinstance(items := toml.get("menu"), list):
+        menu = tuple(_toml_item(files, layers, item) for item in map(table, items))
+    else:
+        menu = tuple(_table_items(path, text))
+    return Agent(
+        path=path,
+        form="skill",
+        id=name,
+        name=name,
+        frontmatter_name=first(page.values.get("name"), name),
+        description=first(page.values.get("description")),
+        display_name=first(toml.get("name"), manifest.get("displayName"), central.get("name"), heading_name),
+        title=first(toml.get("title"), manifest.get("title"), central.get("title"), heading_title),
+        icon=first(toml.get("icon"), manifest.get("icon"), central.get("icon")),
+        role=first(toml.get("role"), manifest.get("role"), section(page.body, "Role")),
+        identity=first(toml.get("identity"), section(page.body, "Identity"), manifest.get("identity")),
+        communication_style=first(
+            toml.get("communication_style"),
+            section(page.body, "Communication Style"),
+            manifest.get("communicationStyle"),
+        ),
+        principles=principles(toml.get("principles") or section(page.body, "Principles") or manifest.get("principles")),
+        menu=menu,
+        capabilities=comma_separated(manifest.get("capabilities")),
+        activation=_steps(activation),
+        config=config_named_in(activation),
+        rules=principles(section(page.body, "(?:Critical Actions|Rules)")),
+        notes=tuple(item for item in standing if item and not item.startswith(_REFERENCES)),
+        references=tuple(item for item in standing if item.startswith(_REFERENCES)),
+    )
+
+
+def section(markdown: str, heading: str, until: str = "#") -> str:
+    match = re.search(rf"^#+ {heading} *\n(.*?)(?=^{until}|\Z)", markdown, re.MULTILINE | re.DOTALL | re.IGNORECASE)
+    return match[1].strip() if match else ""
+
+
+def _steps(activation: str) -> tuple[str, ...]:
+    """Its subsections, or else its numbered items."""
+    opening = r"^### " if "### " in activation else r"^\d+\. "
+    return tuple(map(first, re.split(opening, activation, flags=re.MULTILINE)[1:]))
+
+
+def _table_items(path: Path, text: str) -> Iterator[MenuItem]:
+    for row in _TABLE_ROW.finditer(text):
+        code, line, cell = row[1], line_at(text, row.start()), row[3].replace("`", "").strip()
+        label = _label(code, row[2])
+        if cell.startswith("prompt:"):
+            yield MenuItem(code, code, label, path, line, "exec", cell.removeprefix("prompt:").strip())
+        else:
+            yield MenuItem(
+                code, code, label, path, line, "skill" if cell else None, cell.removeprefix("skill:").strip()
+            )
+
+
+def _toml_item(files: PackFiles, layers: tuple[Path, ...], item: dict[str, Any]) -> MenuItem:
+    code, skill, prompt = first(item.get("code")), first(item.get("skill")), str(item.get("prompt") or "").strip()
+    places = ((path, files.read_optional(path)) for path in reversed(layers))
+    quoted = f'"{skill or code}"'
+    path, line = next(
+        ((p, line_at(text, text.find(quoted))) for p, text in places if quoted in text), (layers[0], None)
+    )
+    label = _label(code, item.get("description"))
+    return MenuItem(code, code, label, path, line, "skill" if skill else "action" if prompt else None, skill, prompt)
+
+
+def _label(code: str, description: Any) -> str:
+    return f"[{code}] {first(description)}".strip()
