@@ -6,4 +6,6 @@ modules:
     source: bmad_graph
   - name: bmm
     source: bmad_graph
+  - name: bme
+    source: bmad_graph
 ides: []

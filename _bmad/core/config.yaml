@@ -1,2 +1,2 @@
-# The bmm module has settings of its own: to change its languages or folders, edit bmm/config.yaml.
+# Each module has settings of its own: to change languages or folders, edit bmm/config.yaml and bme/_designos/config.yaml.
 output_folder: _bmad-output

@@ -10,7 +10,8 @@ from bmad_graph._settings import SETTINGS_FILE
 from bmad_graph._text.files import write_atomically
 
 _PACKAGE = Path(__file__).parents[1]
-_MANIFEST = "_config/workflow-manifest.csv"
+_MANIFEST = "_config/manifest.yaml"
+_OUR_MARK = b"# The bmad_graph starter pack."
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,9 @@ def install_starter(project: Path) -> Installed:
     # A wheel carries the pack inside the package; a checkout has it at its root.
     starter = next(path for path in (_PACKAGE / "_starter", _PACKAGE.parent / "_bmad") if path.is_dir())
     files = {SETTINGS_FILE: Path(__file__).with_name("starter-settings.toml")}
-    other = _other_pack(project, starter)
+    other = _other_pack(project)
     if not other:
-        sources = sorted(path for path in starter.rglob("*") if path.is_file())
+        sources = [starter / _MANIFEST, *sorted(path for path in starter.rglob("*") if path.is_file())]
         files |= {f"_bmad/{path.relative_to(starter).as_posix()}": path for path in sources}
     missing = [name for name in files if not (project / name).exists()]
     for folder in {(project / name).parent for name in missing}:
@@ -45,10 +46,11 @@ def project_or_here() -> Path:
         return next((folder for folder in (here, *here.parents) if (folder / SETTINGS_FILE).is_file()), here)
 
 
-def _other_pack(project: Path, starter: Path) -> Path | None:
+def _other_pack(project: Path) -> Path | None:
+    """Ours is still ours when it is an earlier version, or has grown."""
     try:
         pack = find_pack(project)
     except InputError:
         return None
     manifest = pack / _MANIFEST
-    return None if manifest.is_file() and manifest.read_bytes() == (starter / _MANIFEST).read_bytes() else pack
+    return None if pack.name == "_bmad" and manifest.is_file() and _OUR_MARK in manifest.read_bytes() else pack
