@@ -62,9 +62,9 @@ class _Census:
 def _lengths(table: Outline) -> dict[str, int]:
     place, _, name = table.full_name.rpartition(".")
     return {
-        "name": len(split_words(undated(name))),
+        "name": len(split_words(name)),
         "columns": len(table.columns),
-        "place": len(split_words(place)),
+        "place": len(place),
         "remarks": len(table.remarks),
     }
 
@@ -87,7 +87,7 @@ def _store_tables(database: sqlite3.Connection, tables: Iterable[Table]) -> _Cen
         database.execute("INSERT INTO outlines VALUES (?, ?)", (kinship(table.full_name), marshal.dumps((*searched,))))
         census.add(searched)
         schemas[schema].append(number)
-        for column in set(map(fold, searched.columns)):
+        for column in set(fold("\0".join(searched.columns)).split("\0")):
             columns[column].append(number)
     database.executemany("INSERT INTO schemas VALUES (?, ?)", schemas.items())
     database.executemany("INSERT INTO columns VALUES (?, ?)", _in_order(columns))

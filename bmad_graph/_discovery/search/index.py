@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import islice, repeat
 from pathlib import Path
 
 from bmad_graph._discovery.search.query import Pattern, Query, Scope, Words, fold, interleave, split_words
@@ -69,7 +70,7 @@ class TableIndex:
         if isinstance(query, Pattern):
             for tier in self._fitting_tables(query.glob):
                 tables = tier if allowed is None else [table for table in tier if table in allowed]
-                _extend(ranking, self._families(tables), set(tables))
+                _extend(ranking, islice(dict.fromkeys(self._families(tables)), limit), set(tables))
                 if len(ranking) >= limit:
                     break
             return ranking
@@ -139,13 +140,15 @@ class TableIndex:
     def _columns_with(self, table: Table, query: Words, terms: list[Term]) -> list[str]:
         vocabulary, weights = self._ranker.vocabulary, {term.text: term.weight for term in terms}
 
-        remarks = [" ".join([column.comment, *column.tags]) for column in table.columns]
+        remarks = [" ".join([column.comment, *column.tags]).lower() for column in table.columns]
         vocabulary.stems.learn(split_words(" ".join([*(column.name for column in table.columns), *remarks])))
 
         def fit(column: Column, remark: str) -> tuple[bool, float, int]:
-            name, prose = vocabulary.name(column.name)[1], vocabulary.prose(remark)
-            in_name, in_remarks = (sum(weights[t] for t in sorted(weights.keys() & each)) for each in (name, prose))
-            return f".{query.text}".endswith(f".{fold(column.name)}"), in_name + in_remarks / 4, -len(name)
+            name = vocabulary.name(column.name)[1]
+            score = sum(map(weights.get, dict.fromkeys(name), repeat(0)))
+            if remark:
+                score += sum(map(weights.get, dict.fromkeys(vocabulary.prose(remark)), repeat(0))) / 4
+            return f".{query.text}".endswith(f".{fold(column.name)}"), score, -len(name)
 
         fits = {column.name: fit(column, remark) for column, remark in zip(table.columns, remarks, strict=True)}
         return sorted((name for name in fits if any(fits[name][:2])), key=fits.__getitem__, reverse=True)

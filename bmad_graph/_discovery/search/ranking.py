@@ -52,8 +52,8 @@ class Ranker:
         shortenings = self._shortenings(query.words)
         self.vocabulary.stems.learn([*query.words, *parts(query.words), *map("".join, query.pairs), *shortenings])
         shares = {term(short): GUESS_WEIGHT for short in shortenings}
-        for first, second in query.pairs:
-            shares[self.vocabulary.pair(first, second)] = shares[term(first + second)] = PAIR_WEIGHT
+        for pair in query.pairs:
+            shares[self.vocabulary.phrase(pair)[1][-1]] = shares[term("".join(pair))] = PAIR_WEIGHT
         shares |= {term(word): 1.0 for word in (*query.words, *parts(query.words))}
         found = []
         for text, postings in self._rows("terms", "term", [text for text, share in shares.items() if share]):
@@ -114,19 +114,18 @@ class Ranker:
 
 def _candidates(terms: list[Term], count: int, among: Collection[int] | None) -> list[int]:
     """The best families by the rarest terms. Common terms have most of the postings, and little say."""
-    scores: dict[int, float] = defaultdict(float)
-    read = 0
+    scores: dict[int, float] = {}
+    so_far, read = scores.get, 0
     for term in terms:
-        if read > POSTINGS_READ and len(scores) >= count:
+        if read + len(term.families) > POSTINGS_READ and len(scores) >= count:
             break
         postings: Iterable[tuple[int, float]] = zip(term.families, term.weights, strict=True)
         if among is not None:
-            postings = list(compress(postings, map(among.__contains__, term.families)))
-        read += len(term.families)
-        weight = term.weight
+            postings = compress(postings, map(among.__contains__, term.families))
+        read, weight = read + len(term.families), term.weight
         for family, strength in postings:
-            scores[family] += weight * strength
-    return heapq.nlargest(count, scores, key=scores.__getitem__)
+            scores[family] = so_far(family, 0.0) + weight * strength
+    return sorted(scores, key=scores.__getitem__, reverse=True)[:count]
 
 
 def _matches(terms: list[Term], candidates: list[int]) -> dict[int, dict[str, float]]:

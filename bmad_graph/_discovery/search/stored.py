@@ -16,6 +16,8 @@ FORMAT = f"2 {sys.byteorder}"
 
 # Words find families: a table with its date shards and copies. Lists of numbers are arrays, in ascending order.
 SCHEMA = """
+    PRAGMA page_size = 16384;
+    PRAGMA cache_size = -20000;
     PRAGMA journal_mode = OFF;
     CREATE TABLE tables (
         id INTEGER PRIMARY KEY, full_name TEXT UNIQUE, schema TEXT, folded TEXT, folded_name TEXT, folded_comment TEXT

@@ -4,9 +4,10 @@ import math
 import re
 import sqlite3
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import filterfalse
+from operator import add
 
 from bmad_graph._discovery.search.query import STOP_WORDS, TOKENIZER, split_words
 
@@ -53,7 +54,7 @@ class Stems(dict[str, str]):
 
     def learn(self, words: Iterable[str]) -> None:
         """Many words at once are much quicker than one at a time."""
-        if new := list(set(words).difference(self)):
+        if new := list(filterfalse(self.__contains__, set(words))):
             rows = enumerate(ABBREVIATIONS.get(word, word) for word in new)
             self._stemmer.executemany("INSERT INTO words(rowid, word) VALUES (?, ?)", rows)
             stems = [""] * len(new)
@@ -76,22 +77,21 @@ class Vocabulary:
         """The words, with compounds split."""
         return [part for word in words for part in self._splits.get(word, (word,))]
 
-    def pair(self, first: str, second: str) -> str:
-        """Neighbours are a term too, so that "tax id" prefers `tax_id` to `tax_rate` and finds `taxid`."""
-        return ABBREVIATIONS.get(first, first) + self.stems[second]
-
     def prose(self, text: str) -> Iterator[str]:
         """The terms of a comment."""
         return map(self.term, filterfalse(STOP_WORDS.__contains__, split_words(text.lower())))
 
     def _name(self, name: str) -> Name:
         words = split_words(name)
-        if self._splits.keys().isdisjoint(words):
-            parts = tuple(map(self.term, words))
-            return parts, (*parts, *map(self.pair, words, words[1:]))
-        split = self.parts(words)
-        parts = tuple(map(self.term, split))
-        return parts, tuple({*parts, *map(self.term, words), *map(self.pair, split, split[1:])})
+        if not self._splits.keys().isdisjoint(words):
+            parts, terms = self.phrase(self.parts(words))
+            return parts, tuple({*terms, *map(self.term, words)})
+        return self.phrase(words)
+
+    def phrase(self, words: Sequence[str]) -> Name:
+        """Neighbours joined are terms too, so that "tax id" prefers `tax_id` to `tax_rate` and finds `taxid`."""
+        parts = tuple(map(self.term, words))
+        return parts, (*parts, *map(add, map(ABBREVIATIONS.get, words, words), parts[1:]))
 
 
 def split_compounds(uses: Mapping[str, int]) -> Splits:
