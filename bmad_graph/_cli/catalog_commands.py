@@ -56,7 +56,9 @@ def sync(
     else:
         for report in reports:
             _print_sync(report)
-        print(f"The index {'still holds' if failed and not reports else 'holds'} {counted(tables, 'table')}.")
+        print(
+            f"The index {'still holds' if failed and tables and not reports else 'holds'} {counted(tables, 'table')}."
+        )
     return 1 if failed else 0
 
 

@@ -45,6 +45,7 @@ SAVED_FORMS = {
     "delimiter hint": "sep=;\n" + CSV.replace(",", ";"),
     "title": f"Vendors,,,\n,,,\n{CSV},,,\n\n",
     "mixed line ends": CSV.replace("\n", "\r\n", 1),
+    "spaces": CSV.replace(",", ", "),
     "old Mac": CSV.replace("\n", "\r"),
     "spare cells": CSV.replace("\n", ",,\n"),
 }
@@ -63,6 +64,10 @@ def test_nothing_is_guessed_away(folder):
         ("00501", "01/02/2026", "01/02/2026 03:04:05", "#1"),
         ("00502", "03/04/2026", None, None),
     ]
+
+
+def test_a_comma_that_may_mark_thousands_stays_text(folder):
+    assert query(folder({"t.tsv": "id\ttotal\n1\t1,234\n"}), "data.main.t") == [(1, "1,234")]
 
 
 def test_folders_are_schemas_and_odd_names_stay_text(folder):

@@ -21,6 +21,8 @@ SAMPLE_LINES = 200
 
 _DELIMITERS = ",;\t|"
 _DELIMITER_HINT = re.compile(r'"?sep=(.)"?\s*')
+# Not 1,234, which may be a thousand and more.
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d{4,},\d+|\d+,(\d\d?|\d{4,}))")
 
 
 class CsvFault(Exception):
@@ -33,6 +35,7 @@ class CleanCsv:
 
     path: Path
     delimiter: str
+    has_decimal_commas: bool
 
 
 def clean_csv(path: Path, copies: Path) -> CleanCsv:
@@ -57,12 +60,12 @@ def _clean(path: Path, encoding: str, copies: Path) -> CleanCsv:
     # Folders such as year=2026 hold a column's value.
     copy = Path(copies, f"{owner}-{version}", *(part for part in path.parent.parts if "=" in part), "rows.csv")
     if copy.exists():
-        return CleanCsv(copy, sheet.delimiter)
+        return CleanCsv(copy, sheet.delimiter, sheet.has_decimal_commas)
     for _ in sheet.rows():
         if not sheet.is_clean:
             break
     if sheet.is_clean:
-        return CleanCsv(path, sheet.delimiter)
+        return CleanCsv(path, sheet.delimiter, sheet.has_decimal_commas)
     for outdated in copies.glob(f"{owner}-*/**/rows.csv"):
         if outdated != copy:
             outdated.unlink(missing_ok=True)
@@ -71,7 +74,7 @@ def _clean(path: Path, encoding: str, copies: Path) -> CleanCsv:
     try:
         with scratch.open("x", encoding="utf-8", newline="") as file:
             csv.writer(file, delimiter=sheet.delimiter, lineterminator="\n").writerows(sheet.rows())
-        return CleanCsv(scratch.replace(copy), sheet.delimiter)
+        return CleanCsv(scratch.replace(copy), sheet.delimiter, sheet.has_decimal_commas)
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -97,12 +100,15 @@ class _Sheet:
         least = 3 if usual > 4 else min(usual, 2)
         self._header_at = next(at for at, count in enumerate(filled) if count >= least)
         self._width = widths[self._header_at]
-        self.is_clean = encoding.startswith("utf-8") and not self._header_at
+        self._is_spaced = f"{self.delimiter} " in sample.split("\n", self._header_at + 1)[self._header_at]
+        self.is_clean = encoding.startswith("utf-8") and not self._header_at and not self._is_spaced
+        cells = (cell for row in rows for cell in row)
+        self.has_decimal_commas = self.delimiter != "," and any(map(_DECIMAL_COMMA.fullmatch, cells))
 
     def rows(self) -> Iterator[list[str]]:
         """The header, then the rows. Reading them all settles `is_clean`."""
         with self._path.open(encoding=self._encoding) as file:
-            reader = csv.reader(file, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+            reader = csv.reader(file, delimiter=self.delimiter, skipinitialspace=self._is_spaced, strict=True)
             try:
                 for row in islice(reader, self._header_at, None):
                     is_blank = not "".join(row).strip()

@@ -72,8 +72,8 @@ class DataFolder(LocalData):
         fault = table.fault
         try:
             if not fault:
-                readings = [(relation, _columns(database, relation)) for relation in self._relations(table)]
-                return max(readings, key=lambda reading: sum(column.type == "DOUBLE" for column in reading[1]))
+                relation = self._relation(table)
+                return relation, _columns(database, relation)
         except CsvFault as error:
             fault = str(error)
         except OSError as error:
@@ -82,12 +82,11 @@ class DataFolder(LocalData):
             fault = f"{duck.cause(error).replace(str(self._path), self._path.name)}. Save it again."
         raise InputError("unreadable_file", f"Cannot read {table.place}: {fault}")
 
-    def _relations(self, table: FileTable) -> list[str]:
-        """The ways to read it: outside comma-separated files, the decimal mark may be a comma."""
+    def _relation(self, table: FileTable) -> str:
         options = f"hive_partitioning = {table.is_partitioned}, union_by_name = {len(table.files) > 1}"
         formats = {file.name.lower().endswith(PARQUET_SUFFIXES) for file in table.files}
         if formats == {True}:
-            return [f"read_parquet({_paths(list(table.files))}, {options})"]
+            return f"read_parquet({_paths(list(table.files))}, {options})"
         if True in formats:
             raise CsvFault("It mixes CSV and Parquet files. Keep one kind.")
         cleaned = [clean_csv(file, self._copies) for file in table.files]
@@ -95,8 +94,8 @@ class DataFolder(LocalData):
         if others:
             raise CsvFault("Its files have different delimiters. Save them alike.")
         paths, options = _paths([each.path for each in cleaned]), f"{options}, delim = {duck.literal(delimiter)}"
-        marks = "." if delimiter == "," else ",."
-        return [f"read_csv({paths}, {options}, {_CSV_OPTIONS}, decimal_separator = '{mark}')" for mark in marks]
+        mark = "," if any(each.has_decimal_commas for each in cleaned) else "."
+        return f"read_csv({paths}, {options}, {_CSV_OPTIONS}, decimal_separator = '{mark}')"
 
 
 def _paths(files: list[Path]) -> str:
