@@ -24,7 +24,9 @@ def read(write, tmp_path):
 def test_tables_have_their_warehouse_names(read):
     assert {name: table.kind for name, table in read().items()} == {
         **dict.fromkeys(("erp.dim_vendor", "erp.bill_v1", "erp.pay"), ""),
-        "erp.vendor_history": "snapshot", "erp.terms": "seed", "raw.vend": "source",
+        "erp.vendor_history": "snapshot",
+        "erp.terms": "seed",
+        "raw.vend": "source",
     }
 
 
