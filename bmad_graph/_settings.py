@@ -39,7 +39,16 @@ class Settings(BaseModel):
     catalog_max_age: float = Field(24, ge=0, le=1_000_000)
     allow_code: tuple[CodeKind, ...] = ()
     code_timeout: float = Field(300, gt=0, le=3_600)
-    sensitive_tags: tuple[str, ...] = ("pii", "phi", "pci", "sensitive", "confidential", "restricted", "class.*")
+    sensitive_tags: tuple[str, ...] = (
+        "pii",
+        "phi",
+        "pci",
+        "sensitive",
+        "confidential",
+        "restricted",
+        "masked",
+        "class.*",
+    )
     sensitive_columns: tuple[str, ...] = ()
     state_volume: Path | None = None
     events: Path | None = None

@@ -198,7 +198,7 @@ def test_an_answer_is_the_same_whatever_the_sensitive_values_are(answer, sql):
 @pytest.mark.parametrize(
     ("tag", "is_sensitive"),
     [
-        *((tag, True) for tag in ("PII", "pii=email", "contains_phi", "level=Confidential", "class.us_ssn")),
+        *((tag, True) for tag in ("PII", "pii=email", "contains_phi", "level=Confidential", "class.us_ssn", "masked")),
         *((tag, False) for tag in ("pii=false", "demographic", "owner=philip", "classic")),
     ],
 )
