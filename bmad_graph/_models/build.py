@@ -16,17 +16,17 @@ _LIBRARY_LOGGERS = (*_LIBRARY_MODULES, "google_genai")
 _DISCARD = logging.NullHandler()
 
 
-def build_chat_model(name: str, timeout: float) -> BaseChatModel:
+def build_chat_model(name: str, timeout: float, *, may_stream: bool = False) -> BaseChatModel:
     """A client that tries each request once, for `timeout` seconds. Making it touches no network.
 
-    It does not stream: a reply is judged whole, and a stream that breaks off can pass for a finished one.
+    Streaming is off unless asked for: Studio would switch it on, and take a stream that breaks off for a whole reply.
     """
     chosen = parse_model_name(choose_model([name]))
     _quieten_libraries()
-    return _openai(chosen, timeout) if chosen.provider == OPENAI else _gemini(chosen, timeout)
+    return (_openai if chosen.provider == OPENAI else _gemini)(chosen, timeout, may_stream)
 
 
-def _gemini(name: ModelName, timeout: float) -> BaseChatModel:
+def _gemini(name: ModelName, timeout: float, may_stream: bool) -> BaseChatModel:
     from bmad_graph._models.gemini import GeminiChat
 
     backend: dict[str, Any]
@@ -44,12 +44,12 @@ def _gemini(name: ModelName, timeout: float) -> BaseChatModel:
         use_interactions_api=False,
         request_timeout=timeout,
         retries=1,  # This library counts attempts, the first included.
-        disable_streaming=True,
+        disable_streaming=not may_stream,
         **backend,
     )
 
 
-def _openai(name: ModelName, timeout: float) -> BaseChatModel:
+def _openai(name: ModelName, timeout: float, may_stream: bool) -> BaseChatModel:
     from bmad_graph._models.openai_compatible import CompatibleChat
 
     url = environment.openai_url()
@@ -60,7 +60,8 @@ def _openai(name: ModelName, timeout: float) -> BaseChatModel:
         use_responses_api=False if url else None,  # Some of OpenAI's own models have no other protocol.
         timeout=timeout,
         max_retries=0,
-        disable_streaming=True,
+        disable_streaming=not may_stream,
+        stream_usage=True,
     )
 
 

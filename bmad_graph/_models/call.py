@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from langchain_core.exceptions import ModelRefusalError
+from langchain_core.exceptions import IncompleteStreamError, ModelRefusalError
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable
@@ -19,6 +19,7 @@ from bmad_graph._errors import RunError
 from bmad_graph._models import failures
 from bmad_graph._models.call_ids import with_unique_call_ids
 from bmad_graph._models.endings import Ending, ending_of
+from bmad_graph._models.streaming import read_stream
 from bmad_graph._models.usage import CallUsage, usage_of
 from bmad_graph._text.redaction import without_credentials
 
@@ -44,8 +45,12 @@ def call_model(
     cancelled: threading.Event,
     on_usage: Callable[[CallUsage], None],
     on_retry: Callable[[str, float], None],
+    on_text: Callable[[str], None] | None = None,
 ) -> Reply:
-    """Asks until the model answers, however badly, or raises RunError. `name` is for prices and messages."""
+    """Asks until the model answers, however badly, or raises RunError. `name` is for prices and messages.
+
+    With `on_text` the reply is streamed. It is given all the text so far, and "" when an attempt is over.
+    """
     try:
         model = chat.bind_tools(tools) if tools else chat
     except NotImplementedError:
@@ -54,13 +59,18 @@ def call_model(
     attempts = count(1)
     while True:
         attempt = next(attempts)
-        answer = _ask(model, messages, cancelled)
+        answer = _ask(model, messages, cancelled, on_text)
         error = answer.exception()
         if error is None or isinstance(error, ModelRefusalError):
             break
         if not isinstance(error, Exception):
             raise error
         failure = failures.classify(error)
+        if on_text and (isinstance(error, IncompleteStreamError) or failure == failures.OTHER):
+            # Some servers and proxies can't stream, or not with tools. Watching must not fail a run.
+            on_text = None
+            _report_broken_stream(error, name, on_usage, on_retry)
+            continue
         if attempt >= failure.attempts:
             # Not chained to `error`, whose text may hold a credential.
             raise _run_error(failure, name, _particulars(error, attempt, chat))
@@ -73,15 +83,29 @@ def call_model(
     return Reply(with_unique_call_ids(message, messages), "refused" if error else ending_of(message))
 
 
+def _report_broken_stream(
+    error: Exception, name: str, on_usage: Callable[[CallUsage], None], on_retry: Callable[[str, float], None]
+) -> None:
+    if isinstance(error, IncompleteStreamError):
+        if isinstance(error.raw_message, AIMessage) and error.raw_message.usage_metadata:
+            on_usage(usage_of(error.raw_message, name))
+        on_retry("the reply broke off", 0)
+
+
 def _ask(
-    model: Runnable[LanguageModelInput, AIMessage], messages: Sequence[BaseMessage], cancelled: threading.Event
+    model: Runnable[LanguageModelInput, AIMessage],
+    messages: Sequence[BaseMessage],
+    cancelled: threading.Event,
+    on_text: Callable[[str], None] | None,
 ) -> Future[AIMessage]:
     """One finished request. No client can be interrupted, so it runs on a thread that cancelling abandons."""
     answer: Future[AIMessage] = Future()
 
     def request() -> None:
         try:
-            answer.set_result(model.invoke(list(messages)))
+            answer.set_result(
+                read_stream(model, messages, on_text, cancelled) if on_text else model.invoke(list(messages))
+            )
         except BaseException as error:
             answer.set_exception(error)
 
@@ -92,6 +116,8 @@ def _ask(
         if cancelled.is_set():
             raise RunError("cancelled", "The run was stopped before the model answered. Resume it to go on.")
         wait([answer], timeout=_CANCEL_CHECK_SECONDS)
+    if on_text:
+        on_text("")
     return answer
 
 

@@ -17,6 +17,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
 
+from support.model_streams import gemini_events, openai_events
+
 KEY = "dummy-model-key-5e1d"
 CHARACTERS_PER_TOKEN = 4
 HEADER = re.compile(r"^Step: (?P<step>\S+) *\nDocument: (?P<document>.*)\nNext:", re.MULTILINE)
@@ -45,11 +47,21 @@ class Answer:
 
     A failure asks the client to retry at once, which keeps tests quick; `retry_after=None` asks for nothing.
     `sources` are the pages that Gemini's search says it read, as titles by address.
+    `stream` takes the events of a streamed reply and gives those to send, so it can hold, drop or alter them.
     """
 
     def __init__(
-        self, *items, finish="STOP", status=200, error="scripted failure", retry_after=0, cached_tokens=0, sources=None
+        self,
+        *items,
+        finish="STOP",
+        status=200,
+        error="scripted failure",
+        retry_after=0,
+        cached_tokens=0,
+        sources=None,
+        stream=iter,
     ):
+        self.stream = stream
         self.texts = [item for item in items if isinstance(item, str)]
         self.calls = [item for item in items if not isinstance(item, str)]
         self.finish, self.status, self.error = finish, status, error
@@ -70,6 +82,10 @@ class Request:
     @property
     def tools(self):
         return {declaration["name"] for declaration in self.declarations}
+
+    @property
+    def is_streamed(self):
+        return bool(self.body.get("stream")) or ":streamGenerateContent" in self.path
 
     @property
     def searches_web(self):
@@ -133,7 +149,11 @@ def require_pairs(items):
 
 
 class Gemini:
-    PATH = re.compile(r"/v1\w*/(projects/[^/]+/locations/[^/]+/publishers/google/)?models/[^/:]+:generateContent")
+    PATH = re.compile(
+        r"/v1\w*/(projects/[^/]+/locations/[^/]+/publishers/google/)?models/[^/:]+"
+        r":(generateContent|streamGenerateContent\?alt=sse)"
+    )
+    events = staticmethod(gemini_events)
 
     @staticmethod
     def signature(tool_name):
@@ -199,9 +219,9 @@ class Gemini:
 
 class OpenAI:
     PATH = re.compile(r"/v1/chat/completions")
+    events = staticmethod(openai_events)
 
     def read(self, body):
-        require(not body.get("stream"), "this server does not stream")
         items, names, previous = [], {}, None
         for message in body["messages"]:
             role, text, calls = message["role"], message.get("content"), message.get("tool_calls", [])
@@ -289,7 +309,8 @@ class ModelServer:
             return answer.status, *protocol.failure(answer)
         with self._lock:
             self.input_tokens += tokens
-        return 200, protocol.success(answer, request, tokens), {}
+        whole = protocol.success(answer, request, tokens)
+        return 200, answer.stream(protocol.events(whole, body)) if request.is_streamed else whole, {}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -304,12 +325,23 @@ class _Handler(BaseHTTPRequestHandler):
             return
         request_headers = {name.lower(): value for name, value in self.headers.items()}
         status, payload, headers = self.server.respond(self.path, request_headers, json.loads(received))
+        if not isinstance(payload, dict):
+            self._send_events(payload)
+            return
         content = json.dumps(payload).encode()
         self.send_response(status)
         for name, value in {**headers, "Content-Type": "application/json", "Content-Length": len(content)}.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(content)
+
+    def _send_events(self, events):
+        """The body ends when the connection closes, so HTTP can't tell a client that a stream broke off."""
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for event in events:
+            self.wfile.write(f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode())
 
     def log_message(self, *_):
         """Keeps test output clean."""
