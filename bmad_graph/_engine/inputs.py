@@ -134,6 +134,7 @@ class InputFinder:
 
     def _locate(self, name: str) -> Path:
         relative, folders = name.replace("\\", "/"), [*self.folders, self._host.project]
+        relative = self._host.mirror.local(relative) if self._host.mirror else relative
         if is_by_product(relative):
             raise InputError("missing_input", f"{name} is an outline, a backup or evidence. Name the document itself.")
         for folder in folders:

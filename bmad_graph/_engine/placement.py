@@ -113,7 +113,7 @@ def _place_by_path(
 
 
 def document_lock(folder: OutputFolder, name: str) -> str:
-    return f"document:{folder.path(name)}".casefold()
+    return f"document:{folder.place(name)}".casefold()
 
 
 def is_another_ticket(holder: str | None, brief: Brief) -> bool:

@@ -29,6 +29,11 @@ class Survey:
 def survey(host: Host, workflow: Workflow, brief: Brief, model: str, *, overwrite: bool) -> Survey:
     if workflow.obstacle:
         raise InputError("not_runnable", f"{workflow.name} can't run here: {workflow.obstacle}")
+    with host.looking_at_output(brief.prior_artifacts):
+        return _survey(host, workflow, brief, model, overwrite=overwrite)
+
+
+def _survey(host: Host, workflow: Workflow, brief: Brief, model: str, *, overwrite: bool) -> Survey:
     outline, output, finder = model == OUTLINE, workflow.output, InputFinder(host, workflow, brief)
     now = datetime.now().astimezone()
     variables = run_variables(workflow, brief.problem_statement, now, None if outline else finder.text_of)
@@ -45,7 +50,7 @@ def survey(host: Host, workflow: Workflow, brief: Brief, model: str, *, overwrit
         # A status file that is made afresh must still carry over what people recorded in it.
         inputs.append(finder.read(own))
     check_sources(host.settings.catalog, host.settings.repo)
-    require_writable(placement.folder.path(placement.document or "any.md").parent, "Choose another --output-dir.")
+    placement.folder.require_writable(placement.document or "any.md", "Choose another --output-dir.")
     require_writable(host.project / STATE_FOLDER, "Runs are saved there, so the project must be writable.")
     updatable = [] if outline else _updatable(workflow, placement, finder.folders)
     return Survey(placement, inputs, [path for path in finder.others(inputs) if path != own], updatable)

@@ -3,7 +3,7 @@
 import sqlite3
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -12,9 +12,9 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from bmad_graph._errors import RunError
+from bmad_graph._runs.state_copy import CHECKPOINTS
 from bmad_graph._store.run_store import RunStore
 
-_FILE = "checkpoints.sqlite"
 _COMPRESSED = "+zlib"
 _WORTH_COMPRESSING = 256
 
@@ -31,18 +31,31 @@ class _CompressingSerializer(JsonPlusSerializer):
         return super().loads_typed((kind, payload))
 
 
+class _Saver(SqliteSaver):
+    def __init__(self, connection: sqlite3.Connection, on_checkpoint: Callable[[], None] | None) -> None:
+        # A state folder may come with a cloned project, so loading it may build no arbitrary class.
+        super().__init__(connection, serde=_CompressingSerializer(allowed_msgpack_modules=None))
+        self._on_checkpoint = on_checkpoint
+
+    def put(self, *args: Any, **options: Any) -> RunnableConfig:
+        config = super().put(*args, **options)
+        if self._on_checkpoint:
+            self._on_checkpoint()
+        return config
+
+
 @contextmanager
-def open_checkpoints(store: RunStore) -> Iterator[SqliteSaver]:
+def open_checkpoints(store: RunStore, on_checkpoint: Callable[[], None] | None = None) -> Iterator[SqliteSaver]:
     try:
-        with closing(sqlite3.connect(store.folder / _FILE, check_same_thread=False)) as connection:
-            # A state folder may come with a cloned project, so loading it may build no arbitrary class.
-            yield SqliteSaver(connection, serde=_CompressingSerializer(allowed_msgpack_modules=None))
+        with closing(sqlite3.connect(store.folder / CHECKPOINTS, check_same_thread=False)) as connection:
+            yield _Saver(connection, on_checkpoint)
     except sqlite3.OperationalError as error:
         raise RunError(
-            "file_error", f"Cannot save to {store.folder / _FILE}: {error}. Free the space or mend the permissions."
+            "file_error",
+            f"Cannot save to {store.folder / CHECKPOINTS}: {error}. Free the space or mend the permissions.",
         ) from error
     except (sqlite3.DatabaseError, zlib.error) as error:
-        raise RunError("damaged_run", store.damage_report(_FILE)) from error
+        raise RunError("damaged_run", store.damage_report(CHECKPOINTS)) from error
 
 
 def thread_config(session_id: str, position: int) -> RunnableConfig:

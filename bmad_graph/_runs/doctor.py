@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from bmad_graph._databricks.volumes import volume_at
 from bmad_graph._discovery.sources import check_sources
 from bmad_graph._documents.folder import OutputFolder, require_writable
 from bmad_graph._errors import InputError
@@ -99,7 +100,8 @@ def _check_places(pack: Pack, settings: Settings, folders: list[str]) -> Iterato
 
 
 def _require_usable(folder: OutputFolder) -> None:
-    require_writable(folder.path("any.md").parent, "Change it in the pack's config, or pass --output-dir.")
+    if not volume_at(folder.root):  # Doctor makes no request.
+        folder.require_writable("any.md", "Change it in the pack's config, or pass --output-dir.")
 
 
 def _attempt(what: str, value: str, check: Callable[[], None]) -> tuple[Check, Fault | None]:

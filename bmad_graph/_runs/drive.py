@@ -1,6 +1,7 @@
 """Advancing a recorded run until it ends, and recording how it ended."""
 
 import json
+import sqlite3
 import traceback
 from contextlib import suppress
 from typing import Any
@@ -16,8 +17,9 @@ from bmad_graph._engine.stopping import how_it_stopped
 from bmad_graph._errors import BmadError, InputError, RunError
 from bmad_graph._runs.answering import Answer
 from bmad_graph._runs.checkpoints import open_checkpoints, thread_config
+from bmad_graph._runs.state_copy import CHECKPOINTS, StateCopy, state_copy
 from bmad_graph._store import locks
-from bmad_graph._store.events import Event, RunEnded, RunStarted, StepStarted
+from bmad_graph._store.events import Event, Notice, RunEnded, RunStarted, StepStarted
 from bmad_graph._store.record import FINISHED, BmadResult
 from bmad_graph._store.run_store import RunStore
 from bmad_graph._workflow.model import Workflow
@@ -25,8 +27,10 @@ from bmad_graph._workflow.model import Workflow
 
 def drive(host: Host, store: RunStore, *, is_new: bool, answer: Answer | None) -> BmadResult:
     """A failure is a result with an `error`, because the run is saved and can go on."""
+    if copy := state_copy(host.settings, store):
+        host.listeners = [*host.listeners, copy.note]
     try:
-        _advance(host, store, answer)
+        _advance(host, store, answer, copy)
         result = store.load().result
     except KeyboardInterrupt:
         _stopped(store, RunError("cancelled", ""))
@@ -40,13 +44,15 @@ def drive(host: Host, store: RunStore, *, is_new: bool, answer: Answer | None) -
     finally:
         locks.release_all(lock_owner(host, store.session_id))
     with suppress(OSError):
+        if copy:
+            _copy_the_ending(host, store, copy)
         _emit(host, store, RunEnded(status=result.status))
     return result
 
 
-def _advance(host: Host, store: RunStore, answer: Answer | None) -> None:
+def _advance(host: Host, store: RunStore, answer: Answer | None, copy: StateCopy | None) -> None:
     record = store.load()
-    with open_checkpoints(store) as checkpoints:
+    with open_checkpoints(store, copy.after_checkpoint if copy else None) as checkpoints:
         for position, key in enumerate(record.workflows):
             # The frozen workflow, since the pack may have been upgraded meanwhile.
             workflow = Workflow.model_validate_json(store.get(key))
@@ -71,7 +77,7 @@ def _advance(host: Host, store: RunStore, answer: Answer | None) -> None:
             if _invoke(graph, form, config, answer):
                 break
     if store.load().result.status not in (*FINISHED, "waiting"):
-        raise RunError("damaged_run", store.damage_report("checkpoints.sqlite"))
+        raise RunError("damaged_run", store.damage_report(CHECKPOINTS))
 
 
 def _invoke(graph: Graph, form: dict[str, Any] | None, config: RunnableConfig, answer: Answer | None) -> bool:
@@ -81,6 +87,14 @@ def _invoke(graph: Graph, form: dict[str, Any] | None, config: RunnableConfig, a
         reply: Command[Any] = Command(resume={asked[0]: answer.text})
         waiting = (graph.invoke(reply, config, durability="sync") or {}).get("__interrupt__", [])
     return bool(waiting)
+
+
+def _copy_the_ending(host: Host, store: RunStore, copy: StateCopy) -> None:
+    """A failure changes no result, since the copy before this one leads to the same end."""
+    try:
+        copy.save()
+    except (RunError, OSError, sqlite3.Error) as error:
+        _emit(host, store, Notice(message=f"The run's latest state is on this machine only. {error}"))
 
 
 def _stopped(store: RunStore, error: Exception) -> BmadResult:

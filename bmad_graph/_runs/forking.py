@@ -2,18 +2,20 @@
 
 import json
 import shutil
-from pathlib import PurePosixPath
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 
 from bmad_graph._discovery.sources import check_sources
-from bmad_graph._documents.folder import OutputFolder, require_writable
+from bmad_graph._documents.folder import OutputFolder
 from bmad_graph._engine.host import Host
 from bmad_graph._engine.limits import require_price
 from bmad_graph._engine.state import Document, RunState, Said
 from bmad_graph._errors import InputError
-from bmad_graph._runs.launch import advance, holding_session, host_for, model_for_resume, resume_run
+from bmad_graph._runs.launch import advance, holding_session, host_for, model_for_resume, restore_run, resume_run
 from bmad_graph._runs.remembered import recall_settings, remember_paths
 from bmad_graph._runs.request import RunRequest
-from bmad_graph._settings import load_settings
+from bmad_graph._runs.state_copy import check_state_volume
+from bmad_graph._settings import Settings, load_settings, located
 from bmad_graph._store.brief import MAX_ANSWER_CHARACTERS
 from bmad_graph._store.record import BmadResult, Fork, RunRecord
 from bmad_graph._store.run_store import RunStore, new_session_id
@@ -24,31 +26,41 @@ from bmad_graph._workflow.step_names import reviewed_steps, step_named
 def fork_run(source_id: str, step: str, note: str | None, request: RunRequest) -> BmadResult:
     """`request` is the new run's. As with `run`, a known session id resumes it."""
     project, source = request.project, RunStore(request.project, source_id)
+    if not source.exists:
+        restore_run(request, source)
     store, original = RunStore(project, request.session_id or new_session_id()), source.load()
     workflow = Workflow.model_validate_json(source.get(original.workflows[0]))
     step = _begun_step(source, workflow, step)
+    chosen = request.flags.get("output_dir") and load_settings(project, request.flags).output_dir
+    # With a folder of its own, a fork needs no leave for the first run's.
+    used = {name: paths for name, paths in original.paths.items() if not chosen or name != "output_dir"}
+    settings = recall_settings(
+        project, original.model_copy(update={"paths": used}), {**request.flags, "output_dir": None}
+    )
+    if not store.exists:
+        # The first run's Volume is inherited, and this id may be taken there.
+        restore_run(replace(request, flags={**request.flags, "state_volume": settings.state_volume}), store)
     if store.exists:
         if (known := store.load().fork) and (known.of, known.step) == (source_id, step):
             return resume_run(request)
         raise InputError("session_conflict", f"Run {store.session_id} exists. Choose another --session-id.")
     if len(note or "") > MAX_ANSWER_CHARACTERS:
         raise InputError("bad_usage", f"A note may hold {MAX_ANSWER_CHARACTERS:,} characters. Shorten it.")
-    settings = recall_settings(project, original, {**request.flags, "output_dir": None})
     state: RunState = json.loads(source.get(source.starts()[step]))
-    was_in = Host(project, settings).output_folder(state["folder"])
-    was_called = Host(project, settings).portable(was_in.directory)
-    chosen = request.flags.get("output_dir") and load_settings(project, request.flags).output_dir
+    was_in, was_called = _first_folder(project, original, state)
     # The first run's event log is its own.
     events = settings.events if request.flags.get("events") else None
     settings = settings.model_copy(update={"output_dir": chosen or settings.output_dir, "events": events})
     host = host_for(request, settings, store)
-    folder = host.output_folder(".") if chosen else _beside(was_in, original, store.session_id)
-    _require_room(host, folder, state, was_in, overwrite=request.overwrite)
+    with host.looking_at_output():
+        folder = host.output_folder("." if chosen else _beside(was_in, original, store.session_id))
+        _require_room(host, folder, state, was_in, overwrite=request.overwrite)
     limits = {name: request.flags.get(name) or getattr(original, name) for name in ("max_tokens", "max_cost")}
     model = model_for_resume(host, original)
     require_price(model, limits["max_cost"])
     review = reviewed_steps(request.usual_review if request.review is None else request.review, [workflow])
     check_sources(settings.catalog, settings.repo)
+    check_state_volume(settings, store)
     with holding_session(store):
         _copy_past(source, store, step)
         _move(state, store, folder, was_called, host.portable(folder.directory), overwrite=request.overwrite)
@@ -88,24 +100,31 @@ def _begun_step(source: RunStore, workflow: Workflow, name: str) -> str:
     return step
 
 
-def _beside(folder: OutputFolder, original: RunRecord, session_id: str) -> OutputFolder:
+def _first_folder(project: Path, original: RunRecord, state: RunState) -> tuple[OutputFolder, str]:
+    """Where the first run wrote, and what its prompts call that. Nothing there is read."""
+    root = next((Path(located(project, text)) for text in original.paths.get("output_dir", [])), None)
+    host = Host(project, Settings.model_validate({"output_dir": root}))
+    folder = OutputFolder(project, host.settings.output_dir or project, state["folder"], host.mirror)
+    return folder, host.portable(folder.directory)
+
+
+def _beside(folder: OutputFolder, original: RunRecord, session_id: str) -> str:
     """A subfolder, so that later workflows still find the first run's document first. Forks of forks don't nest."""
     path = PurePosixPath(folder.relative)
     is_a_forks = original.fork and path.name.startswith("fork-")
-    home = OutputFolder(folder.project, folder.root, path.parent.as_posix()) if is_a_forks else folder
-    return home.subfolder(f"fork-{session_id}")
+    return ((path.parent if is_a_forks else path) / f"fork-{session_id}").as_posix()
 
 
 def _require_room(host: Host, folder: OutputFolder, state: RunState, was_in: OutputFolder, *, overwrite: bool) -> None:
     shown = host.shown(folder.directory)
-    if folder.directory.resolve() == was_in.directory.resolve():
+    if folder.place("any.md") == was_in.place("any.md"):
         raise InputError("artifact_exists", f"{shown} is the first run's folder. Choose another --output-dir.")
     for name in state["documents"]:
         if not overwrite and folder.read(name) is not None:
             raise InputError(
                 "artifact_exists", f"{shown} holds a {name}. Pass --overwrite, or choose another --output-dir."
             )
-    require_writable(folder.path(state["setup"]["document"] or "any.md").parent, "Choose another --output-dir.")
+    folder.require_writable(state["setup"]["document"] or "any.md", "Choose another --output-dir.")
 
 
 def _copy_past(source: RunStore, store: RunStore, step: str) -> None:

@@ -6,24 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from bmad_graph._discovery.sources import check_sources
-from bmad_graph._documents.decision_log import is_decision_log
-from bmad_graph._documents.folder import OutputFolder, require_writable
-from bmad_graph._documents.marks import is_for_other_work
+from bmad_graph._documents.folder import require_writable
 from bmad_graph._engine.host import PASSED_IN, Host
 from bmad_graph._engine.limits import require_price
 from bmad_graph._engine.survey import survey
 from bmad_graph._errors import InputError
+from bmad_graph._locations import on_databricks
 from bmad_graph._models.choice import OUTLINE
 from bmad_graph._pack.pack import Pack
 from bmad_graph._runs.answering import Answer, answer_of, open_question
 from bmad_graph._runs.remembered import recall_settings, remember_paths
+from bmad_graph._runs.republishing import with_documents_restored
 from bmad_graph._runs.request import DEFAULT_BRIEF, RunRequest, find_brief
+from bmad_graph._runs.state_copy import check_state_volume, state_copy
 from bmad_graph._settings import Settings, load_settings
 from bmad_graph._store import locks
 from bmad_graph._store.events import Event, Listener, Notice
 from bmad_graph._store.record import FINISHED, BmadResult, RunRecord
 from bmad_graph._store.run_store import RunStore, new_session_id
-from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._workflow.load import load_workflow
 from bmad_graph._workflow.model import Workflow
 from bmad_graph._workflow.step_names import reviewed_steps
@@ -37,6 +37,8 @@ def start_run(request: RunRequest) -> BmadResult:
     """A known session id resumes that run, so a CI job can simply be retried."""
     project, settings = request.project, load_settings(request.project, request.flags)
     store = RunStore(project, new_session_id() if request.session_id is None else request.session_id)
+    if not store.exists and request.session_id is not None:
+        restore_run(request, store)
     if store.exists:
         _require_same_work(request, settings, store.load())
         return resume_run(request)
@@ -60,6 +62,7 @@ def start_run(request: RunRequest) -> BmadResult:
             "unknown_run", f"There is no run {store.session_id!r} to answer. List runs with: bmad-graph runs"
         )
     survey(host, workflow, brief, model, overwrite=request.overwrite)
+    check_state_volume(settings, store)
     with holding_session(store):
         if store.exists:
             raise locks.session_in_use(store.session_id)
@@ -85,6 +88,7 @@ def start_run(request: RunRequest) -> BmadResult:
 
 def resume_run(request: RunRequest) -> BmadResult:
     store = RunStore(request.project, request.session_id or "")
+    restore_run(request, store)
     record = store.load()
     settings = recall_settings(request.project, record, request.flags)
     host = host_for(request, settings, store)
@@ -96,7 +100,7 @@ def resume_run(request: RunRequest) -> BmadResult:
             if request.overwrite and not record.overwrite:
                 for listener in request.listeners:
                     listener(Notice(message="This run has finished. To write afresh, choose another --session-id."))
-            return _with_documents_restored(host, store, record)
+            return with_documents_restored(host, store, record)
         if record.embedded:
             raise InputError(
                 "embedded_run", f"Studio or another graph began run {store.session_id}. Resume its thread there."
@@ -106,10 +110,12 @@ def resume_run(request: RunRequest) -> BmadResult:
         if answer is None and open_question(record.result) and choices["review"] == record.review:
             # Looking at the question again needs no key and no source.
             store.update(**choices)
-            return _with_documents_restored(host, store, record)
+            return with_documents_restored(host, store, record)
         model = model_for_resume(host, record)
         require_price(model, choices["max_cost"])
-        check_sources(settings.catalog, settings.repo)
+        with host.looking_at_output():
+            check_sources(settings.catalog, settings.repo)
+        check_state_volume(settings, store)
         store.update(
             model=model,
             paths=remember_paths(request.project, settings),
@@ -121,6 +127,19 @@ def resume_run(request: RunRequest) -> BmadResult:
             **choices,
         )
         return advance(host, store, is_new=False, answer=answer)
+
+
+def restore_run(request: RunRequest, store: RunStore) -> None:
+    """From the state Volume, if there is one and the run began or went further on another machine."""
+    if store.exists:
+        settings = recall_settings(request.project, store.load(), request.flags)
+    else:
+        settings = load_settings(request.project, request.flags)
+    if (copy := state_copy(settings, store)) and (data := copy.download()) is not None:
+        with holding_session(store):
+            is_restored = copy.restore(data)
+        for listener in request.listeners if is_restored else ():
+            listener(Notice(message=f"Run {store.session_id} is restored from {settings.state_volume}."))
 
 
 def _review_for_resume(request: RunRequest, store: RunStore, record: RunRecord) -> list[str]:
@@ -156,6 +175,8 @@ def host_for(request: RunRequest, settings: Settings, store: RunStore) -> Host:
 
 
 def _event_writer(path: Path) -> Listener:
+    if on_databricks(path):
+        raise InputError("unwritable_folder", f"{path} can't be appended to. Give --events a file on this machine.")
     if path.is_dir():
         raise InputError("unwritable_folder", f"{path} is a folder. Give --events a file's name.")
     if not path.exists():
@@ -204,27 +225,3 @@ def model_for_resume(host: Host, record: RunRecord) -> str:
     if (model == OUTLINE) != (record.model == OUTLINE):
         raise InputError("bad_model", "A run can't change between outline mode and a model. Start a new run.")
     return model
-
-
-def _with_documents_restored(host: Host, store: RunStore, record: RunRecord) -> BmadResult:
-    folder = host.output_folder(record.folder)
-    if _holds_other_work(folder, record, store):
-        folder = folder.subfolder(record.brief.jira_ticket or store.session_id)
-    for name, key in record.documents.items():
-        if not folder.path(name).exists():
-            require_writable(folder.path(name).parent, "Choose another --output-dir.")
-            folder.write(name, store.get(key))
-    artifacts = [host.shown(folder.directory / name) for name in record.documents if not is_decision_log(name)]
-    result = record.result.model_copy(update={"artifacts": artifacts})
-    store.update(result=result, folder=folder.relative)
-    return result
-
-
-def _holds_other_work(folder: OutputFolder, record: RunRecord, store: RunStore) -> bool:
-    """Since the run finished, its document may have gone and another ticket's taken the path."""
-
-    def is_others(text: str | None) -> bool:
-        return is_for_other_work(parse_page(text or ""), record.brief.jira_ticket, record.brief.problem_statement)
-
-    # An edited document was another brief's all along.
-    return any(is_others(folder.read(name)) and not is_others(store.get(key)) for name, key in record.documents.items())

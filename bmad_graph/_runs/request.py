@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bmad_graph._databricks.volumes import volume_at
+from bmad_graph._documents.mirror import Mirror
 from bmad_graph._errors import InputError
 from bmad_graph._settings import Settings
 from bmad_graph._store.brief import Brief, parse_brief, read_brief
@@ -58,6 +60,15 @@ def _in_project(project: Path, name: str) -> str:
     return path.relative_to(project).as_posix() if is_there(path) and path.is_relative_to(project) else name
 
 
+def _brief_at(path: Path) -> Brief:
+    if (volume := volume_at(path.parent)) is None:
+        return read_brief(path)
+    mirror = Mirror(volume)
+    with mirror.as_input():
+        mirror.fetch(mirror.root / path.name)
+        return read_brief(mirror.root / path.name)
+
+
 def _own_brief(request: RunRequest, settings: Settings) -> Brief | None:
     if request.brief is not None:
         return parse_brief(request.brief)
@@ -65,9 +76,9 @@ def _own_brief(request: RunRequest, settings: Settings) -> Brief | None:
         if os.path.isfile(request.prompt):  # noqa: PTH113 - Path.is_file raises on a long text.
             raise InputError("bad_usage", f"--prompt takes the text itself. Pass --input {request.prompt} to read it.")
         # A default brief is about other work, so only a file named beside the prompt lends its other fields.
-        named = read_brief(settings.input).model_dump() if settings.input and request.flags.get("input") else {}
+        named = _brief_at(settings.input).model_dump() if settings.input and request.flags.get("input") else {}
         return parse_brief(named | {"problem_statement": request.prompt.strip()}, "--prompt")
     if settings.input:
-        return read_brief(settings.input)
+        return _brief_at(settings.input)
     defaults = [Path.cwd() / DEFAULT_BRIEF] if Path.cwd().is_relative_to(request.project) else []
     return next((read_brief(path) for path in (*defaults, request.project / DEFAULT_BRIEF) if path.exists()), None)

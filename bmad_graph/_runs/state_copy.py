@@ -18,7 +18,8 @@ from bmad_graph._databricks.folders import is_confined
 from bmad_graph._databricks.volumes import before_the_run, volume_at
 from bmad_graph._documents.folder import require_writable
 from bmad_graph._errors import InputError, RunError
-from bmad_graph._store.events import Event, ModelCalled, StepStarted, TaskFinished
+from bmad_graph._settings import Settings
+from bmad_graph._store.events import Answered, Event, ModelCalled, StepStarted, TaskFinished
 from bmad_graph._store.run_store import RunStore, state_folder
 from bmad_graph._text.files import write_atomically
 
@@ -30,7 +31,7 @@ _WRITERS = "writers"
 
 
 class StateCopy:
-    def __init__(self, folder: Path, store: RunStore, *, at_every_checkpoint: bool = False) -> None:
+    def __init__(self, folder: Path, store: RunStore, *, at_every_checkpoint: bool) -> None:
         self._store = store
         self._volume = volume_at(folder)
         self._path = folder / f"{store.session_id}.zip"
@@ -60,7 +61,7 @@ class StateCopy:
 
     def note(self, event: Event) -> None:
         """Work that cost something is copied with the checkpoint that holds it. The rest can be repeated."""
-        if isinstance(event, ModelCalled | TaskFinished | StepStarted):
+        if isinstance(event, ModelCalled | Answered | TaskFinished | StepStarted):
             self._is_due = True
 
     def after_checkpoint(self) -> None:
@@ -132,6 +133,18 @@ class StateCopy:
             if folder.exists():
                 folder.rename(Path(scratch, "old"))
             Path(scratch, "new").rename(folder)
+
+
+def state_copy(settings: Settings, store: RunStore) -> StateCopy | None:
+    if not settings.state_volume:
+        return None
+    # The id of a query or a job must outlive the machine too, and no event tells of its checkpoint.
+    return StateCopy(settings.state_volume, store, at_every_checkpoint=bool(settings.allow_code))
+
+
+def check_state_volume(settings: Settings, store: RunStore) -> None:
+    if copy := state_copy(settings, store):
+        copy.require_writable()
 
 
 def _snapshot(database: Path) -> bytes:
