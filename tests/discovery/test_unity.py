@@ -225,14 +225,15 @@ def test_a_warehouse_adds_tags_keys_lineage_and_writes(unity, warehouse, catalog
 
 
 @pytest.mark.parametrize(
-    ("view", "topics"), [("table_lineage", "lineage, recent writes"), ("column_tags", "column tags")]
+    ("view", "topics"),
+    [("table_lineage", "lineage, recent writes"), ("column_tags", "column tags"), ("table_tags", "table tags")],
 )
 def test_what_sql_cannot_read_is_a_note(unity, warehouse, catalog, view, topics):
     unity.denied_views.add(view)
     [note] = sync(catalog).notes
     assert note.startswith(f"Not read in 2 catalogs: {topics}.")
     assert "INSUFFICIENT_PERMISSIONS" in note
-    assert catalog.tags_known() == catalog.tags_known(NAMES[0]) == (view != "column_tags")
+    assert catalog.tags_known() == catalog.tags_known(NAMES[0]) == (view == "table_lineage")
 
 
 def test_a_warehouse_that_never_starts_is_waited_for_once(warehouse, catalog, databricks, monkeypatch):

@@ -78,7 +78,7 @@ class Details:
         self._unread[query] = one_line(cause)[:400]
 
     def tags_unread(self) -> tuple[str, ...]:
-        return tuple(catalog for catalog in self._catalogs if (catalog, "column tags") in self._unread)
+        return tuple(dict.fromkeys(catalog for catalog, topic in sorted(self._unread) if topic.endswith(" tags")))
 
     def notes(self) -> tuple[str, ...]:
         """One for each cause."""
