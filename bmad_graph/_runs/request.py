@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,6 +43,8 @@ class RunRequest:
     question_id: str | None = None
     """The question that `answer` is meant for, where the caller knows it."""
     listeners: Sequence[Listener] = ()
+    on_text: Callable[[str], None] | None = None
+    """Given the planner's reply so far, while it is written. That text is provisional, so it is no event."""
     cancelled: threading.Event = field(default_factory=threading.Event)
 
 
