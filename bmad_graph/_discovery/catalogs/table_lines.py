@@ -93,7 +93,7 @@ def _column(record: _ColumnRecord) -> Column:
     comment = record.get("comment") or ""
     is_plain = comment.isprintable() and "  " not in comment  # Quicker than cleaning, and there are millions.
     comment = comment.strip() if is_plain else one_line(comment)
-    return Column(record["name"], _type(record.get("type")), comment, _tags(record.get("tags")))
+    return Column(record["name"], _type(record.get("type")), comment, _tags(record["tags"]) if "tags" in record else ())
 
 
 def _filled(**fields: Any) -> dict[str, Any]:

@@ -1,20 +1,22 @@
 """Writing an index, in two passes: what a name means depends on the words of the whole catalog."""
 
+import gc
 import json
 import marshal
 import sqlite3
+import sys
 from array import array
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
-from itertools import chain, groupby, islice, repeat
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain, combinations, groupby, islice, repeat
 from operator import iadd, itemgetter
 from pathlib import Path
 
 from bmad_graph._discovery.search.families import Family, Outline, dates_in, gather, kinship, outline, undated
 from bmad_graph._discovery.search.joins import Joins
 from bmad_graph._discovery.search.query import STOP_WORDS, fold, split_words
-from bmad_graph._discovery.search.stored import POSTING, SCHEMA, numbers, pack, rarity, unpack
+from bmad_graph._discovery.search.stored import INDEXES, POSTING, SCHEMA, numbers, pack, rarity, unpack
 from bmad_graph._discovery.search.vocabulary import Name, Vocabulary, is_skeleton, split_compounds
 from bmad_graph._discovery.tables import Table
 
@@ -28,32 +30,51 @@ _SHORT_WORD_LENGTHS = range(3, 8)
 
 def write_index(path: Path, tables: Iterable[Table]) -> None:
     """Index `tables` into a new file. Of two with the same name, the first stays."""
-    with closing(sqlite3.connect(path)) as database, database:
+    with closing(sqlite3.connect(path)) as database, database, _collector_paused():
         database.executescript(SCHEMA)
         census = _store_tables(database, tables)
-        splits = split_compounds(census.uses)
+        uses = census.word_uses()
+        splits = split_compounds(uses)
         database.executemany("INSERT INTO compounds VALUES (?, ?)", ((w, " ".join(p)) for w, p in splits.items()))
-        short = ((w, is_skeleton(w)) for w in census.in_names if len(w) in _SHORT_WORD_LENGTHS and w not in STOP_WORDS)
+        short = ((w, is_skeleton(w)) for w in uses if len(w) in _SHORT_WORD_LENGTHS and w not in STOP_WORDS)
         database.executemany("INSERT INTO short_words VALUES (?, ?)", short)
         vocabulary = Vocabulary(splits)
-        vocabulary.stems.learn(census.uses)
+        vocabulary.expect(uses)
+        census.holders.clear()
         _store_families(database, vocabulary, census)
+        database.executescript(INDEXES)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A build makes millions of objects and no cycles, so looking for cycles would only cost a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _Census:
     def __init__(self) -> None:
         self.tables = 0
-        self.uses: Counter[str] = Counter()
-        """How many tables use each word."""
-        self.in_names: set[str] = set()
+        self.table_names: set[str] = set()
+        self.holders: dict[str, bytearray] = defaultdict(bytearray)
+        """The tables that have each column."""
         self._lengths: Counter[str] = Counter()
 
     def add(self, table: Outline) -> None:
         self.tables += 1
-        named = set(split_words(" ".join([table.full_name.rpartition(".")[2], *table.columns])))
-        self.in_names |= named
-        self.uses.update(named.union(split_words(table.remarks)))
+        self.table_names.add(undated(table.full_name.rpartition(".")[2]))
+        numbered = repeat(table.number.to_bytes(numbers().itemsize, sys.byteorder))
+        deque(map(iadd, map(self.holders.__getitem__, table.columns), numbered), maxlen=0)
         self._lengths.update(_lengths(table))
+
+    def word_uses(self) -> Counter[str]:
+        """How many different names use each word."""
+        return Counter(split_words(" ".join([*self.table_names, *self.holders])))
 
     def usual_lengths(self) -> dict[str, float]:
         return {field: max(total / self.tables, 1) for field, total in self._lengths.items()}
@@ -72,7 +93,6 @@ def _lengths(table: Outline) -> dict[str, int]:
 def _store_tables(database: sqlite3.Connection, tables: Iterable[Table]) -> _Census:
     census = _Census()
     schemas: dict[str, array[int]] = defaultdict(numbers)
-    columns: dict[str, array[int]] = defaultdict(numbers)
     database.execute("CREATE TEMPORARY TABLE outlines (kinship TEXT, outline BLOB)")
     for table in tables:
         number, definition = census.tables, pack(table)
@@ -87,17 +107,11 @@ def _store_tables(database: sqlite3.Connection, tables: Iterable[Table]) -> _Cen
         database.execute("INSERT INTO outlines VALUES (?, ?)", (kinship(table.full_name), marshal.dumps((*searched,))))
         census.add(searched)
         schemas[schema].append(number)
-        for column in set(fold("\0".join(searched.columns)).split("\0")):
-            columns[column].append(number)
     database.executemany("INSERT INTO schemas VALUES (?, ?)", schemas.items())
-    database.executemany("INSERT INTO columns VALUES (?, ?)", _in_order(columns))
-    database.execute("INSERT INTO column_names VALUES (?)", ("\n".join(columns),))
+    columns = list(map(fold, census.holders))
+    database.executemany("INSERT INTO columns VALUES (?, ?)", zip(columns, census.holders.values(), strict=True))
+    database.execute("INSERT INTO column_names VALUES (?)", ("\0".join(columns).encode(),))
     return census
-
-
-def _in_order(rows: Mapping[str, object]) -> Iterator[tuple[str, object]]:
-    keys = sorted(rows)
-    return zip(keys, map(rows.__getitem__, keys), strict=True)
 
 
 def _families(database: sqlite3.Connection) -> Iterator[Family]:
@@ -119,16 +133,13 @@ def _store_families(database: sqlite3.Connection, vocabulary: Vocabulary, census
         names.append((schema, vocabulary.name(undated(name))[0]))
         columns = list(map(vocabulary.name, family.columns))
         joins.add(number, family, columns)
-        weights = _weigh(_fields(family, columns, vocabulary), _lengths(family.first), usual)
-        # This is the innermost loop, which `map` keeps out of the interpreter.
-        packed = map(POSTING.pack, repeat(number), weights.values())
-        deque(map(iadd, map(postings.__getitem__, weights), packed), maxlen=0)
+        _post(postings, number, _fields(family, columns, vocabulary), _lengths(family.first), usual)
 
     database.execute("INSERT INTO family_of_each_table VALUES (?)", (family_of,))
     for number, (schema, terms) in enumerate(names):
         rarities = {term: rarity(len(postings[term]) // POSTING.size, len(names)) for term in terms}
         database.execute("INSERT INTO families VALUES (?, ?, ?)", (number, schema, json.dumps(rarities)))
-    database.executemany("INSERT INTO terms VALUES (?, ?)", _in_order(postings))
+    database.executemany("INSERT INTO terms VALUES (?, ?)", postings.items())
     postings.clear()
     database.executemany(
         "INSERT INTO neighbours VALUES (?, ?)",
@@ -137,9 +148,9 @@ def _store_families(database: sqlite3.Connection, vocabulary: Vocabulary, census
 
 
 def _fields(family: Family, columns: list[Name], vocabulary: Vocabulary) -> dict[str, Counter[str]]:
-    remarks = Counter(vocabulary.prose(family.first.remarks))
+    remarks = vocabulary.prose(family.first.remarks)
     for other in islice(family.remarks, 1, None):
-        remarks |= Counter(vocabulary.prose(other))
+        remarks |= vocabulary.prose(other)
     places = set()
     for _, full_name in family.members:
         *place, name = full_name.split(".")
@@ -153,15 +164,24 @@ def _fields(family: Family, columns: list[Name], vocabulary: Vocabulary) -> dict
     }
 
 
-def _weigh(fields: dict[str, Counter[str]], lengths: dict[str, int], usual: dict[str, float]) -> dict[str, float]:
-    """Each term's BM25 weight, before its rarity is counted."""
-    weights: dict[str, float] = {}
+def _post(
+    postings: dict[str, bytearray],
+    number: int,
+    fields: dict[str, Counter[str]],
+    lengths: dict[str, int],
+    usual: dict[str, float],
+) -> None:
+    """Add a family to each of its terms, with the BM25 weight that the term has before its rarity is counted."""
+    repeated: dict[str, list[float]] = {
+        term: [] for first, second in combinations(fields.values(), 2) for term in first.keys() & second.keys()
+    }
     for field, counts in fields.items():
         damping, scale = _K1 * (1 - _B + _B * lengths[field] / usual[field]), FIELD_WEIGHTS[field] * (_K1 + 1)
-        by_count = {count: scale * count / (count + damping) for count in set(counts.values())}
-        own = dict(zip(counts, map(by_count.__getitem__, counts.values()), strict=True))
-        for term in own.keys() & weights.keys():
-            first, second = own[term], weights[term]
-            own[term] = first + _ECHO * second if first > second else second + _ECHO * first
-        weights |= own
-    return weights
+        weights = {count: scale * count / (count + damping) for count in set(counts.values())}
+        for term in repeated.keys() & counts.keys():
+            repeated[term].append(weights[counts.pop(term)])
+        packed = {count: POSTING.pack(number, weight) for count, weight in weights.items()}
+        # This is the innermost loop, which `map` keeps out of the interpreter.
+        deque(map(iadd, map(postings.__getitem__, counts), map(packed.__getitem__, counts.values())), maxlen=0)
+    for term, each in repeated.items():
+        postings[term] += POSTING.pack(number, (1 - _ECHO) * max(each) + _ECHO * sum(each))

@@ -1,5 +1,6 @@
 """An open index: tables by name, by pattern and by words."""
 
+import heapq
 import json
 import re
 import sqlite3
@@ -60,8 +61,8 @@ class TableIndex:
 
     @cached_property
     def _column_names(self) -> str:
-        """One a line: a search through one text is many times quicker than one through rows."""
-        return str(*self._database.execute("SELECT lines FROM column_names").fetchone())
+        """Parted by NUL: a search through one text is many times quicker than one through rows."""
+        return str(self._database.execute("SELECT names FROM column_names").fetchone()[0].decode())
 
     def _ranking(self, query: Query, terms: list[Term], limit: int) -> dict[int, set[int] | None]:
         """Families in order, each with the tables from which its stand-in must come, or None for any."""
@@ -74,17 +75,19 @@ class TableIndex:
                 if len(ranking) >= limit:
                     break
             return ranking
+        among = None if allowed is None else set(self._families(allowed))
+        general = self._ranker.rank(terms, limit, among)
         # A plain word such as "vendor" is also a topic, so only its best column comes before the other matches.
         is_plain_word = query.words == (query.text,)
         owners = self._called(query.text) or self._owners(query.text)
         for exact, most in ((owners, limit), (self._holders(query.text), 1 if is_plain_word else limit)):
-            if named := set(exact) if allowed is None else allowed.intersection(exact):
-                families = set(self._families(named))
-                best = self._ranker.rank(terms, most, families) if len(families) > 1 else []
-                _extend(ranking, [*best, *sorted(families.difference(best))][:most], named)
-        if len(ranking) < limit:
-            among = None if allowed is None else set(self._families(allowed))
-            _extend(ranking, self._ranker.rank(terms, limit, among), allowed)
+            named = set(exact) if allowed is None else allowed.intersection(exact)
+            families = set(self._families(named))
+            best = [family for family in general if family in families]
+            if len(best) < min(most, len(families)):
+                best += [*self._ranker.rank(terms, most, families), *heapq.nsmallest(most, families)]
+            _extend(ranking, list(dict.fromkeys(best))[:most], named)
+        _extend(ranking, general, allowed)
         return ranking
 
     def _families(self, tables: Iterable[int]) -> Iterator[int]:
@@ -99,8 +102,8 @@ class TableIndex:
         return [number for number, folded in rows if f".{folded}".endswith(f".{name}")]
 
     def _holders(self, column: str) -> Sequence[int]:
-        row = self._database.execute("SELECT tables FROM columns WHERE folded_name = ?", (column,)).fetchone()
-        return numbers(*row) if row else ()
+        rows = self._database.execute("SELECT tables FROM columns WHERE folded_name = ?", (column,))
+        return numbers(b"".join(tables for (tables,) in rows))
 
     def _owners(self, qualified_column: str) -> list[int]:
         table, _, column = qualified_column.rpartition(".")
@@ -113,9 +116,9 @@ class TableIndex:
             rows = self._database.execute(f"SELECT id FROM tables WHERE {condition} {_SHORTEST_FIRST}", (value,))
             return [number for (number,) in rows]
 
-        yield where("folded_name GLOB ?", glob)
+        yield where("id IN (SELECT id FROM tables INDEXED BY tables_by_name WHERE folded_name GLOB ?)", glob)
         yield where("'.' || folded GLOB ?", f"*.{glob}" if glob[0] != "*" else glob)
-        holders = {table for column in _fitting_lines(self._column_names, glob) for table in self._holders(column)}
+        holders = {table for column in _fitting_names(self._column_names, glob) for table in self._holders(column)}
         yield where("id IN (SELECT value FROM json_each(?))", json.dumps(list(holders)))
         yield where("folded_comment GLOB ?", glob)
 
@@ -147,7 +150,7 @@ class TableIndex:
             name = vocabulary.name(column.name)[1]
             score = sum(map(weights.get, dict.fromkeys(name), repeat(0)))
             if remark:
-                score += sum(map(weights.get, dict.fromkeys(vocabulary.prose(remark)), repeat(0))) / 4
+                score += sum(map(weights.get, vocabulary.prose(remark), repeat(0))) / 4
             return f".{query.text}".endswith(f".{fold(column.name)}"), score, -len(name)
 
         fits = {column.name: fit(column, remark) for column, remark in zip(table.columns, remarks, strict=True)}
@@ -159,11 +162,11 @@ def _extend(ranking: dict[int, set[int] | None], families: Iterable[int], tables
         ranking.setdefault(family, tables)
 
 
-def _fitting_lines(lines: str, glob: str) -> Iterator[str]:
+def _fitting_names(names: str, glob: str) -> Iterator[str]:
     piece = max(re.split(r"\*|\[.\]", glob), key=len)
-    for match in re.finditer(f"{re.escape(piece)}.*", lines):
-        if fnmatchcase(line := lines[lines.rfind("\n", 0, match.start()) + 1 : match.end()], glob):
-            yield line
+    for match in re.finditer(f"{re.escape(piece)}[^\0]*", names):
+        if fnmatchcase(name := names[names.rfind("\0", 0, match.start()) + 1 : match.end()], glob):
+            yield name
 
 
 def _fitting(table: Table, pattern: Pattern) -> list[str]:

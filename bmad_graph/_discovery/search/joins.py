@@ -46,7 +46,7 @@ class Joins:
         strengths: dict[int, dict[int, float]] = defaultdict(dict)
         for source, target, strength in self._links():
             if source != target and strength > strengths[source].get(target, 0):
-                strengths[source][target] = strength
+                strengths[source][target] = round(strength, 2)
         return strengths
 
     def _links(self) -> Iterator[tuple[int, int, float]]:

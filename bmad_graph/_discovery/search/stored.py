@@ -11,10 +11,10 @@ from typing import Any
 
 from bmad_graph._discovery.tables import Column, ForeignKey, Table
 
-FORMAT = f"2 {sys.byteorder}"
+FORMAT = f"4 {sys.byteorder}"
 """Raise it when the schema, `Table` or the indexed terms change, so that cached indexes are rebuilt."""
 
-# Words find families: a table with its date shards and copies. Lists of numbers are arrays, in ascending order.
+# Words find families: a table with its date shards and copies. Tables and postings are packed arrays.
 SCHEMA = """
     PRAGMA page_size = 16384;
     PRAGMA cache_size = -20000;
@@ -22,18 +22,22 @@ SCHEMA = """
     CREATE TABLE tables (
         id INTEGER PRIMARY KEY, full_name TEXT UNIQUE, schema TEXT, folded TEXT, folded_name TEXT, folded_comment TEXT
     );
-    CREATE INDEX tables_by_name ON tables (folded_name);
     CREATE TABLE definitions (id INTEGER PRIMARY KEY, definition BLOB);
     CREATE TABLE schemas (name TEXT PRIMARY KEY, tables BLOB);
-    CREATE TABLE columns (folded_name TEXT PRIMARY KEY, tables BLOB);
-    CREATE TABLE column_names (lines TEXT);
+    CREATE TABLE columns (folded_name TEXT, tables BLOB);
+    CREATE TABLE column_names (names BLOB);
     CREATE TABLE families (id INTEGER PRIMARY KEY, schema TEXT, name_terms JSON);
     CREATE TABLE members (family INTEGER PRIMARY KEY, tables JSON);
     CREATE TABLE family_of_each_table (families BLOB);
     CREATE TABLE neighbours (family INTEGER PRIMARY KEY, strengths JSON);
-    CREATE TABLE terms (term TEXT PRIMARY KEY, postings BLOB);
+    CREATE TABLE terms (term TEXT, postings BLOB);
     CREATE TABLE compounds (word TEXT, parts TEXT);
     CREATE TABLE short_words (word TEXT PRIMARY KEY, is_skeleton INTEGER) WITHOUT ROWID;
+"""
+INDEXES = """
+    CREATE INDEX tables_by_name ON tables (folded_name);
+    CREATE INDEX columns_by_name ON columns (folded_name);
+    CREATE INDEX terms_by_text ON terms (term);
 """
 
 POSTING = struct.Struct("If")

@@ -4,9 +4,10 @@ import math
 import re
 import sqlite3
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import filterfalse
+from itertools import filterfalse, repeat
 from operator import add
 
 from bmad_graph._discovery.search.query import STOP_WORDS, TOKENIZER, split_words
@@ -27,7 +28,7 @@ _SHORTEST_PART = 3
 _LONG_PART = 5
 _RARE = 2
 _COMMON = 5
-"""A word of two letters, such as `id`, is part of a compound only where this many tables use it alone."""
+"""A word of two letters, such as `id`, is part of a compound only where this many names use it alone."""
 _CACHED = 2**16
 _SKELETON = re.compile(r"[a-z][b-df-hj-np-tv-xz]{2,6}")
 
@@ -70,6 +71,7 @@ class Vocabulary:
     def __init__(self, splits: Splits) -> None:
         self._splits = splits
         self.stems = Stems()
+        self._plain: dict[str, str] = {}
         self.term = self.stems.__getitem__
         self.name = lru_cache(_CACHED)(self._name)
 
@@ -77,11 +79,21 @@ class Vocabulary:
         """The words, with compounds split."""
         return [part for word in words for part in self._splits.get(word, (word,))]
 
-    def prose(self, text: str) -> Iterator[str]:
-        """The terms of a comment."""
-        return map(self.term, filterfalse(STOP_WORDS.__contains__, split_words(text.lower())))
+    def prose(self, text: str) -> Counter[str]:
+        """The terms of a comment in lower case."""
+        return Counter(map(self.term, filterfalse(STOP_WORDS.__contains__, split_words(text))))
+
+    def expect(self, words: Iterable[str]) -> None:
+        """Get ready for many names that are made of these words."""
+        self.stems.learn(words := set(words))
+        self._plain |= {
+            word: self.term(word) for word in words if word not in self._splits and word not in ABBREVIATIONS
+        }
 
     def _name(self, name: str) -> Name:
+        words = (name.lower() if name.isupper() else name).split("_")
+        if all(parts := tuple(map(self._plain.get, words, repeat("")))):  # As below, in half the time.
+            return parts, (*parts, *map(add, words, parts[1:]))
         words = split_words(name)
         if not self._splits.keys().isdisjoint(words):
             parts, terms = self.phrase(self.parts(words))
@@ -95,7 +107,7 @@ class Vocabulary:
 
 
 def split_compounds(uses: Mapping[str, int]) -> Splits:
-    """The words that run others together, judged by how many tables use each word.
+    """The words that run others together, judged by how many names use each word.
 
     A word is split where its parts are, on geometric average, more common than it is. More parts need more proof.
     A rare word also gives up a long, well-known start or end, whatever is left.
