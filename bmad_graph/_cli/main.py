@@ -10,11 +10,13 @@ from typer.exceptions import Abort, TyperException
 from bmad_graph._cli import (
     agent_commands,
     catalog_commands,
+    chat_command,
     check_command,
     diff_command,
     doctor_command,
     pack_commands,
     run_commands,
+    studio_command,
 )
 from bmad_graph._cli.exit_codes import INTERRUPTED
 from bmad_graph._cli.output import note, print_json
@@ -32,12 +34,14 @@ app.command("list")(pack_commands.list_workflows)
 app.command("graph")(pack_commands.graph)
 app.command("doctor")(doctor_command.doctor)
 app.add_typer(agent_commands.app, name="agents")
+app.command("chat")(chat_command.chat)
 app.command("run")(run_commands.run)
 app.command("resume")(run_commands.resume)
 app.command("fork")(run_commands.fork)
 app.command("diff")(diff_command.diff)
 app.command("runs")(run_commands.runs)
 app.command("show")(run_commands.show)
+app.command("studio")(studio_command.studio)
 app.command("check")(check_command.check)
 app.add_typer(catalog_commands.app, name="catalog")
 

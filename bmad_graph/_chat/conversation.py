@@ -1,0 +1,131 @@
+"""Free conversation with an agent's model. A turn that fails or is interrupted leaves no trace in it."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+
+from bmad_graph._chat.prompting import render, wording
+from bmad_graph._chat.screen import Screen
+from bmad_graph._chat.setting import Setting
+from bmad_graph._chat.tools import ChatTools, declarations
+from bmad_graph._engine.host import Host
+from bmad_graph._engine.limits import CHARACTERS_PER_TOKEN, require_price
+from bmad_graph._engine.tool_calls import run_tool
+from bmad_graph._errors import RunError
+from bmad_graph._models.call import Reply
+from bmad_graph._pack.persona import instruction
+from bmad_graph._store.events import ModelCalled, Notice, Usage
+
+MAX_CALLS_A_TURN = 6
+MAX_TRANSCRIPT_CHARACTERS = 12_000
+
+_BAD_ENDINGS = {"cut_off": "was cut off. Ask for less at a time", "refused": "was blocked. Put it another way"}
+_RESUME = re.compile(r"\b([Rr])esume\b")
+
+
+@dataclass(frozen=True)
+class _Turn:
+    said: str
+    messages: list[BaseMessage]
+
+
+class Conversation:
+    def __init__(self, setting: Setting, screen: Screen, model: str) -> None:
+        require_price(model, setting.settings.max_cost)
+        self.usage = Usage()
+        self._setting = setting
+        self._screen = screen
+        self._model = model
+        self._host = Host(setting.pack.project, setting.settings, setting.request.model)
+        self._standing_files = setting.standing_files()
+        self._turns: list[_Turn] = []
+
+    def answer(self, prompt: str, said: str) -> str:
+        """`said` is what the person typed, which `prompt` may enlarge on."""
+        tools = ChatTools(self._setting, self._host, self._screen, self._emit, self._require_allowance)
+        declared = declarations(can_discover=self._host.has_sources)
+        system, turn = SystemMessage(self._system()), _Turn(said, [HumanMessage(prompt)])
+        for number in range(1, MAX_CALLS_A_TURN + 1):
+            if number == MAX_CALLS_A_TURN:
+                turn.messages.append(HumanMessage(wording("remarks")["answer_now"]))
+            reply = self._ask([system, *self._history(system, turn), *turn.messages], declared)
+            if reply.ending != "ok":
+                fault = _BAD_ENDINGS.get(reply.ending, "was empty or malformed. Say it again")
+                raise RunError("bad_reply", f"The model's reply {fault}.")
+            turn.messages.append(reply.message)
+            if not reply.message.tool_calls:
+                self._turns.append(turn)
+                return reply.message.text
+            if number < MAX_CALLS_A_TURN:
+                turn.messages.extend(filter(None, (run_tool(declared, tools, c) for c in reply.message.tool_calls)))
+        raise RunError(
+            "too_many_calls", f"The model gave no answer in {MAX_CALLS_A_TURN} calls. Ask something narrower."
+        )
+
+    def translate(self, text: str) -> str:
+        language = self._setting.variables["communication_language"]
+        reply = self._ask([HumanMessage(render("translation", language=language, text=text))], [])
+        return reply.message.text.strip() if reply.ending == "ok" else text
+
+    def transcript(self) -> list[dict[str, str]]:
+        """The latest exchanges, for a workflow that follows them."""
+        exchanges: list[dict[str, str]] = []
+        room = MAX_TRANSCRIPT_CHARACTERS
+        for turn in reversed(self._turns):
+            if (room := room - len(turn.said) - len(turn.messages[-1].text)) < 0:
+                break
+            exchanges.insert(0, {"user": turn.said, "agent": str(turn.messages[-1].text)})
+        return exchanges
+
+    def _system(self) -> str:
+        setting = self._setting
+        return render(
+            "system",
+            persona=setting.resolved(instruction(setting.agent)),
+            user_name=setting.variables["user_name"],
+            language=setting.variables["communication_language"],
+            can_discover=self._host.has_sources,
+            menu=[choice for choice in setting.menu if not choice.builtin],
+            facts=setting.settings.facts,
+            documents=setting.documents(),
+            files=self._standing_files,
+        )
+
+    def _history(self, system: BaseMessage, current: _Turn) -> list[BaseMessage]:
+        limit = self._setting.settings.max_prompt_tokens * CHARACTERS_PER_TOKEN
+        room = limit - sum(len(message.text) for message in (system, *current.messages))
+        if room < 0:
+            raise RunError("prompt_too_large", "That is more than one prompt may hold. Raise max_prompt_tokens.")
+        sizes = [sum(len(message.text) for message in turn.messages) for turn in self._turns]
+        if dropped := next(count for count in range(len(sizes) + 1) if sum(sizes[count:]) <= room):
+            del self._turns[:dropped]
+            self._screen.note("The conversation is long, so its oldest part is left out from here on.")
+        return [message for turn in self._turns for message in turn.messages]
+
+    def _ask(self, messages: list[BaseMessage], tools: list[dict[str, Any]]) -> Reply:
+        self._require_allowance()
+        return self._host.ask(self._model, "planner", messages, tools, self._emit)
+
+    def _require_allowance(self) -> None:
+        settings, usage = self._setting.settings, self.usage
+        if settings.max_tokens and usage.input_tokens + usage.output_tokens >= settings.max_tokens:
+            message = f"This chat has used its {settings.max_tokens:,} tokens. Start another, or raise --max-tokens."
+            raise RunError("token_limit", message)
+        if settings.max_cost and (usage.cost_usd is None or usage.cost_usd >= settings.max_cost):
+            raise RunError(
+                "cost_limit", f"This chat has used its ${settings.max_cost:g}. Start another, or raise --max-cost."
+            )
+
+    def _emit(self, event: ModelCalled | Notice) -> None:
+        if isinstance(event, ModelCalled):
+            self.usage += event.usage
+        else:
+            self._screen.note(event.message)
+
+
+def for_a_chat(message: str) -> str:
+    """A failed call's message advises resuming a run."""
+    cause, stop, advice = message.rpartition(". ")
+    return cause + stop + _RESUME.sub(lambda match: "Try again" if match[1] == "R" else "try again", advice)

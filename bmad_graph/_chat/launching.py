@@ -1,0 +1,93 @@
+"""Starting an ordinary run from a chat, asking for what `run` would take as flags."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from bmad_graph._chat.screen import Screen
+from bmad_graph._chat.setting import Setting
+from bmad_graph._engine.host import Host
+from bmad_graph._errors import InputError
+from bmad_graph._models.choice import OUTLINE
+from bmad_graph._runs.request import RunRequest, find_brief
+from bmad_graph._store.run_store import RunStore, new_session_id
+
+Watch = Callable[[RunRequest], int]
+"""Sees a new run through, and gives its exit code."""
+
+
+class Launcher:
+    def __init__(self, setting: Setting, screen: Screen, watch: Watch) -> None:
+        self.session_ids: list[str] = []
+        self._setting = setting
+        self._screen = screen
+        self._watch = watch
+        self._last_problem = ""
+
+    def start(self, workflow: str, problem: str, extras: Mapping[str, Any]) -> int:
+        """`extras` join the brief, and so reach every step."""
+        request = replace(self._setting.request, workflow=workflow)
+        if not self._has_model():
+            self._screen.say(
+                "No model has a key here (GOOGLE_API_KEY). Without one, a run writes a worksheet to fill in."
+            )
+            if not self._agrees("Write the worksheet?", default=True):
+                return 0
+            request = replace(request, model=OUTLINE)
+        if not (brief := self._brief(problem)):
+            self._screen.note("Nothing was started.")
+            return 0
+        request = replace(request, brief={**extras, **brief})
+        try:
+            return self._run(request)
+        except InputError as error:
+            if error.code != "artifact_exists" or not self._screen.is_interactive:
+                raise
+            self._screen.say(error.message.partition(" Pass --overwrite")[0])
+        return self._run(replace(request, overwrite=True)) if self._agrees("Start afresh, keeping a copy?") else 0
+
+    def _run(self, request: RunRequest) -> int:
+        store = RunStore(request.project, new_session_id())
+        try:
+            # A new event, or one run's Ctrl-C would stop every later one.
+            return self._watch(replace(request, session_id=store.session_id, cancelled=threading.Event()))
+        finally:
+            self.session_ids += [store.session_id] if store.exists else []
+
+    def _has_model(self) -> bool:
+        setting = self._setting
+        try:
+            Host(setting.pack.project, setting.settings, setting.request.model).choose_model()
+        except InputError as error:
+            # Someone who named a model wants to hear what it lacks.
+            if error.code != "no_credentials" or setting.request.model or setting.settings.model:
+                raise
+            return False
+        return True
+
+    def _brief(self, problem: str) -> dict[str, Any] | None:
+        request, settings = replace(self._setting.request, prior=()), self._setting.settings
+        if problem:
+            named = find_brief(request, settings) if request.flags.get("input") else None
+            self._last_problem = problem
+            return (named.model_dump(exclude_defaults=True) if named else {}) | {"problem_statement": problem}
+        if brief := find_brief(request, settings):
+            self._screen.note(f"From the brief: {_shortened(brief.problem_statement)}")
+            return brief.model_dump(exclude_defaults=True)
+        otherwise = f'Enter keeps "{_shortened(self._last_problem)}"' if self._last_problem else "Enter goes back"
+        self._screen.say(f"What is it about? Say what is wrong, and for whom. {otherwise}.")
+        self._last_problem = self._screen.read("problem> ").strip() or self._last_problem
+        return {"problem_statement": self._last_problem} if self._last_problem else None
+
+    def _agrees(self, question: str, *, default: bool = False) -> bool:
+        """A pipe's lines were written without knowing that this would be asked, so none is taken."""
+        while self._screen.is_interactive:
+            answer = self._screen.read(f"{question} [{'Y/n' if default else 'y/N'}] ").strip().lower()
+            if answer in ("", "y", "yes", "n", "no"):
+                return answer.startswith("y") if answer else default
+        return default
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 70 else f"{text[:67]}..."

@@ -1,0 +1,105 @@
+"""An activated agent, with all that it knows before anyone speaks."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from bmad_graph._chat.menu import Choice, build_menu
+from bmad_graph._discovery.access import refusal
+from bmad_graph._discovery.sources import check_sources
+from bmad_graph._documents.inputs import documents_under
+from bmad_graph._errors import InputError
+from bmad_graph._models.choice import choose_model
+from bmad_graph._pack.agents.activation import agent_config
+from bmad_graph._pack.agents.listing import find_agent
+from bmad_graph._pack.agents.model import Agent
+from bmad_graph._pack.pack import Pack
+from bmad_graph._runs.request import RunRequest
+from bmad_graph._settings import Settings, load_settings
+from bmad_graph._text.files import read_text
+from bmad_graph._text.variables import fill
+
+MAX_DOCUMENTS = 40
+MAX_ATTACHED = 8
+MAX_ATTACHED_BYTES = 100_000
+
+_PATH = re.compile(r"(?<![\w./-])[\w./-]{1,300}\.(?:md|csv|ya?ml|json|xml|txt)\b")
+
+
+@dataclass(frozen=True)
+class Setting:
+    pack: Pack
+    agent: Agent
+    variables: dict[str, str]
+    menu: list[Choice]
+    settings: Settings
+    request: RunRequest
+    """What every run that is started here begins from."""
+
+    def resolved(self, text: str) -> str:
+        """With variables filled, and paths relative to the project."""
+        own = {"skill-root": self.pack.files.relative(self.agent.path.parent), "skill-name": self.agent.name}
+        return self.pack.files.without_root(fill(text, self.variables | own))
+
+    def documents(self) -> list[str]:
+        found = (path for folder in self._output_folders() if folder.is_dir() for path in documents_under(folder))
+        readable = (path for path in dict.fromkeys(found) if not self._refusal(path))
+        return list(map(self.pack.files.relative, islice(readable, MAX_DOCUMENTS)))
+
+    def read(self, written: str, limit: int) -> str:
+        path = self.pack.files.locate(written)
+        if self.pack.files.has(path):
+            return self.pack.files.read(path, limit)
+        if reason := self._refusal(path):
+            raise InputError("unreadable_file", f"{written} may not be read: {reason}.")
+        try:
+            return read_text(path, limit)
+        except InputError as error:
+            raise InputError(error.code, error.message.replace(str(path), written)) from error
+
+    def files_named_in(self, text: str) -> dict[str, str]:
+        """Those that can be read. A model that needs another learns from `read_file` why it can't have it."""
+        return self._read_all([path for path in _PATH.findall(text) if "/" in path])
+
+    def standing_files(self) -> dict[str, str]:
+        """The files among the agent's persistent facts."""
+        globs = [self.resolved(each[5:].strip()) for each in self.agent.references if each.startswith("file:")]
+        paths: list[Path] = []
+        for glob in (glob for glob in globs if ".." not in glob):
+            with suppress(ValueError, NotImplementedError):
+                paths += sorted(islice(self.pack.project.glob(glob), 10 * MAX_ATTACHED))
+        return self._read_all([self.pack.files.relative(path) for path in paths])
+
+    def _read_all(self, paths: list[str]) -> dict[str, str]:
+        texts: dict[str, str] = {}
+        for path in dict.fromkeys(paths):
+            if len(texts) < MAX_ATTACHED:
+                with suppress(InputError):
+                    texts[path] = self.read(path, MAX_ATTACHED_BYTES - sum(map(len, texts.values())))
+        return texts
+
+    def _output_folders(self) -> list[Path]:
+        if self.settings.output_dir:
+            return [self.settings.output_dir]
+        names = ("planning_artifacts", "implementation_artifacts", "output_folder")
+        return [self.pack.project / self.variables[name] for name in names]
+
+    def _refusal(self, path: Path) -> str | None:
+        """Output folders are often ignored by git. Only the user's own setting may place one outside the project."""
+        project, output_dir = self.pack.project, self.settings.output_dir
+        is_output = path.suffix == ".md" and any(map(path.is_relative_to, self._output_folders()))
+        return refusal(output_dir if is_output and output_dir else project, path, honour_gitignore=not is_output)
+
+
+def activate(name: str, request: RunRequest) -> Setting:
+    """The agent's config comes first: without it, nothing else happens."""
+    pack = Pack.open(request.project)
+    agent = find_agent(pack, name)
+    variables = agent_config(pack, agent)
+    settings = load_settings(pack.project, request.flags)
+    check_sources(settings.catalog, settings.repo)
+    if isinstance(request.model, str):
+        choose_model([request.model])
+    return Setting(pack, agent, variables, build_menu(pack, agent), settings, request)
