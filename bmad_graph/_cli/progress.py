@@ -1,26 +1,12 @@
-"""A run's events on stderr: a live display on a terminal, plain lines anywhere else."""
+"""A run's events on stderr as plain lines, wherever there is no terminal for the live display."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from bmad_graph._cli.output import counted, is_live_terminal, note, one_line
+from bmad_graph._cli.output import counted, note, one_line
 from bmad_graph._cli.summary import describe_usage
 from bmad_graph._store import events
-from bmad_graph._store.events import Event, Listener, Usage
+from bmad_graph._store.events import Event, Usage
 
 
-@contextmanager
-def progress_display() -> Iterator[Listener]:
-    if is_live_terminal():
-        from bmad_graph._cli.live import LiveDisplay
-
-        with LiveDisplay() as display:
-            yield display.show
-    else:
-        yield _PlainLines().show
-
-
-class _PlainLines:
+class PlainLines:
     def __init__(self) -> None:
         self._usage = Usage()
 

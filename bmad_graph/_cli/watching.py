@@ -4,30 +4,36 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from bmad_graph._cli.exit_codes import INTERRUPTED, NOT_COMPLETE, WAITING
 from bmad_graph._cli.output import is_live_terminal
-from bmad_graph._cli.progress import progress_display
+from bmad_graph._cli.progress import PlainLines
 from bmad_graph._cli.summary import print_result
+from bmad_graph._cli.typeahead import unechoed
 from bmad_graph._runs.history import inspect_run
+from bmad_graph._runs.launch import resume_run
 from bmad_graph._runs.request import RunRequest
 from bmad_graph._store.record import BmadResult
 from bmad_graph._store.run_store import RunStore
 
 _EXIT_CODES = {"complete": 0, "partial": 0, "outline": 0, "waiting": WAITING, "interrupted": INTERRUPTED}
 
+Launch = Callable[[RunRequest], BmadResult]
 
-def watch(
-    launch: Callable[[RunRequest], BmadResult], request: RunRequest, project_flag: Path | None, *, as_json: bool
-) -> int:
+
+def watch(launch: Launch, request: RunRequest, project_flag: Path | None, *, as_json: bool) -> int:
     store = RunStore(request.project, request.session_id or "")
     request = replace(request, usual_review="all" if sys.stdin.isatty() and is_live_terminal() else "none")
     try:
-        with _stopping_on_signals(request.cancelled), progress_display() as listener:
-            result = launch(replace(request, listeners=[listener]))
+        if is_live_terminal():
+            result = _on_terminal(launch, request, is_attended=sys.stdin.isatty() and not as_json)
+        else:
+            with _stopping_on_signals(request.cancelled):
+                result = launch(replace(request, listeners=[PlainLines().show]))
     except KeyboardInterrupt:
         if not store.exists:
             raise
@@ -36,6 +42,25 @@ def watch(
     code = _EXIT_CODES.get(result.status, 1)
     is_strict = request.strict or store.load().strict
     return NOT_COMPLETE if is_strict and code == 0 and result.status != "complete" else code
+
+
+def _on_terminal(launch: Launch, request: RunRequest, *, is_attended: bool) -> BmadResult:
+    from bmad_graph._cli.live import LiveDisplay
+
+    display = LiveDisplay()
+
+    def displayed(launch: Launch, request: RunRequest) -> BmadResult:
+        with _stopping_on_signals(request.cancelled), unechoed() if is_attended else nullcontext(), display:
+            return launch(request)
+
+    request = replace(request, listeners=[display.show], on_text=display.show_text if is_attended else None)
+    result = displayed(launch, request)
+    if not is_attended or result.status != "waiting":
+        return result
+    from bmad_graph._cli.attending.loop import attend
+
+    # The question is on the screen, and a plain `resume` brings it back.
+    return attend(result, request, partial(displayed, resume_run), display).model_copy(update={"question": None})
 
 
 @contextmanager

@@ -41,7 +41,7 @@ def read_stream(
             raise
         raise IncompleteStreamError(raw_message=_joined(pieces)) from error
     message = _joined(pieces)
-    if not message.response_metadata.get("normalized_finish_reason") and ending_of(message) != "refused":
+    if not message.response_metadata.get("finish_reason") and ending_of(message) != "refused":
         raise IncompleteStreamError(raw_message=message)
     return message
 

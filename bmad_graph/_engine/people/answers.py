@@ -102,6 +102,9 @@ def _at_invitation(run: Run, turn: Turn, option: str | None, answer: str) -> Non
         invited = names
     elif asked and all(word in known for word in asked):
         invited = list(dict.fromkeys(known[word] for word in asked))
+    elif asked and all(word in known or word.isdigit() for word in asked):
+        run.attendance["pending"] = pending("party", remark("no_guest", count=len(names)))
+        return
     else:
         invited, topic = names[:USUAL_GUESTS], answer
     _hold_party(run, turn, invited[:MAX_GUESTS], topic.strip(), [])

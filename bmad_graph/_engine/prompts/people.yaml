@@ -5,6 +5,7 @@ ask_method: Which method should test this step?
 ask_party: 'Who should join? Give names or numbers, a topic, or both, as in "1, 2: is the scope too wide?"'
 which_method: "That may be {names}. Which one?"
 no_method: No method has that name. Which should test this step?
+no_guest: The agents are numbered 1 to {count}. Who should join?
 means_step: 'Go on to "{title}"'
 means_end: Finish the workflow
 means_elicit: Test this step with an elicitation method
