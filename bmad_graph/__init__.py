@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from bmad_graph._pack.persona import BmadPersona, BmadPersonaLoader
     from bmad_graph._runs.api import run_bmad_workflow, run_bmad_workflow_sync
     from bmad_graph._runs.factories import create_bmad_agent, create_discovery_agent, create_discovery_tool
+    from bmad_graph._runs.studio import studio_checkpointer
     from bmad_graph._store.record import BmadResult
 
 __all__ = [
@@ -28,10 +29,11 @@ __all__ = [
     "create_discovery_tool",
     "run_bmad_workflow",
     "run_bmad_workflow_sync",
+    "studio_checkpointer",
 ]
 
 # Lightest first: the search stops at the first module that has the name.
-_HOMES = ("_errors", "_store.record", "_pack.persona", "_pack.catalog", "_runs.api", "_runs.factories")
+_HOMES = ("_errors", "_store.record", "_pack.persona", "_pack.catalog", "_runs.api", "_runs.factories", "_runs.studio")
 
 
 def __getattr__(name: str) -> Any:

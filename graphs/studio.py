@@ -9,4 +9,6 @@ CATALOG = BmadCatalog(PROJECT / "_bmad")
 
 create_prd = create_bmad_agent(CATALOG, BmadPersonaLoader(), "create-prd")
 quick_spec = create_bmad_agent(CATALOG, BmadPersonaLoader(), "quick-spec")
+empathy_map = create_bmad_agent(CATALOG, BmadPersonaLoader(), "empathy-map")
+validate_empathy_map = create_bmad_agent(CATALOG, BmadPersonaLoader(), "validate-empathy-map")
 discovery = create_discovery_agent(project=PROJECT)

@@ -34,7 +34,7 @@ def build_graph(
         return prepare(host, workflow, state, runtime)
 
     steps = [step for step in workflow.steps if not step.continuation]
-    nodes = {step.id: _node_name(step.id) for step in steps} | {model.END: "finish"}
+    nodes = step_nodes(workflow) | {model.END: "finish"}
 
     builder = StateGraph(RunState, BmadContext, input_schema=WorkflowInput, output_schema=WorkflowOutput)
     builder.add_node("prepare", prepare_node, input_schema=WorkflowInput)
@@ -75,6 +75,10 @@ def _after_publish(state: RunState) -> str:
     if attendance := state["turn"]["attendance"]:
         return "review" if attendance["pending"] else "planner"
     return _node_name(state["turn"]["step"])
+
+
+def step_nodes(workflow: model.Workflow) -> dict[str, str]:
+    return {step.id: _node_name(step.id) for step in workflow.steps if not step.continuation}
 
 
 def node_before(workflow: model.Workflow, step_id: str) -> str:

@@ -43,6 +43,10 @@ class Host:
     """The run that the caller has recorded already. Without it, `prepare` records a new one."""
     has_own_discovery: bool = False
     """The caller brought a discovery graph, which may see more than the settings name."""
+    for_run: Callable[[str], "Host"] | None = None
+    """Where one graph serves many runs: the host with one run's own settings and sources, by its session id."""
+    files_kept_by: str | None = None
+    """The run that keeps fetched files, if it is not `session_id`."""
     listeners: Sequence[Listener] = ()
     cancelled: threading.Event = field(default_factory=threading.Event)
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -72,7 +76,8 @@ class Host:
 
     @cached_property
     def sources(self) -> Sources:
-        fetched = RunStore(self.project, self.session_id).folder / "fetched" if self.session_id else None
+        keeper = self.session_id or self.files_kept_by
+        fetched = RunStore(self.project, keeper).folder / "fetched" if keeper else None
         return configured_sources(self.project, self.settings, fetched)
 
     @property

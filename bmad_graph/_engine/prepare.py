@@ -1,7 +1,6 @@
 """The first node: it freezes what the run starts from, so that later changes to the project can't disturb it."""
 
 import json
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -38,9 +37,6 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
         fields = {key: value for key, value in form.items() if key not in ("overwrite", "review")}
         brief = parse_brief(fields, "the graph's input")
         overwrite = form.get("overwrite") is True
-        # A graph may live for weeks, and each of its runs must see the sources as they are.
-        with suppress(AttributeError):
-            del host.sources
     model = host.choose_model(model_override(runtime))
     found = survey(host, workflow, brief, model, overwrite=overwrite)
     if not host.session_id:

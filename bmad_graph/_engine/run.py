@@ -46,6 +46,10 @@ class Run:
     state: RunState
     runtime: Runtime[Any]
 
+    def __post_init__(self) -> None:
+        if self.host.for_run:
+            self.host = self.host.for_run(self.setup["session_id"])
+
     @property
     def setup(self) -> Setup:
         return self.state["setup"]

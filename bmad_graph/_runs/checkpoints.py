@@ -5,6 +5,7 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -45,10 +46,16 @@ class _Saver(SqliteSaver):
 
 
 @contextmanager
+def open_checkpoint_file(path: Path, on_checkpoint: Callable[[], None] | None = None) -> Iterator[SqliteSaver]:
+    with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
+        yield _Saver(connection, on_checkpoint)
+
+
+@contextmanager
 def open_checkpoints(store: RunStore, on_checkpoint: Callable[[], None] | None = None) -> Iterator[SqliteSaver]:
     try:
-        with closing(sqlite3.connect(store.folder / CHECKPOINTS, check_same_thread=False)) as connection:
-            yield _Saver(connection, on_checkpoint)
+        with open_checkpoint_file(store.folder / CHECKPOINTS, on_checkpoint) as saver:
+            yield saver
     except sqlite3.OperationalError as error:
         raise RunError(
             "file_error",

@@ -1,6 +1,8 @@
 """Graphs to use as nodes of your own graph, or to open in LangGraph Studio. They have no checkpointer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +19,13 @@ from bmad_graph._engine.prompting import tool_declarations
 from bmad_graph._pack.catalog import BmadCatalog, pack_of
 from bmad_graph._pack.persona import BmadPersonaLoader
 from bmad_graph._runs.api import PathName
+from bmad_graph._runs.remembered import recall_settings
 from bmad_graph._runs.starter import project_or_here
 from bmad_graph._settings import load_settings
+from bmad_graph._store.run_store import RunStore
 from bmad_graph._workflow.load import load_workflow
+
+MAX_OPEN_RUNS = 32
 
 
 def create_bmad_agent(
@@ -32,13 +38,23 @@ def create_bmad_agent(
     intent: str | None = None,
     output_dir: PathName | None = None,
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
-    """A workflow's graph. It reads a brief's fields and `overwrite`, and writes `artifacts` and `bmad_result`.
+    """A workflow's graph.
 
+    It reads a brief's fields, `overwrite` and `review`, and writes `artifacts` and `bmad_result`.
     As any subgraph does, it inherits a `recursion_limit` that its caller sets. Allow about six for each step.
     """
     pack = pack_of(catalog)
     settings = load_settings(pack.project, {"output_dir": output_dir})
     host = Host(pack.project, settings, model, has_own_discovery=discovery_agent is not None)
+
+    # A graph may live for weeks. Each run sees the sources as they are, and one that `run` began keeps its flags.
+    @lru_cache(maxsize=MAX_OPEN_RUNS)
+    def for_run(session_id: str) -> Host:
+        record = RunStore(pack.project, session_id).load()
+        own = settings if record.embedded else recall_settings(pack.project, record, {})
+        return replace(host, settings=own, model=model or record.model, for_run=None, files_kept_by=session_id)
+
+    host.for_run = for_run
     return build_graph(load_workflow(pack, workflow_name, persona_loader, intent), host, discovery_agent)
 
 

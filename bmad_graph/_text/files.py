@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from bmad_graph._errors import InputError
@@ -62,7 +63,7 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if path.exists():
+        with suppress(OSError):  # There may be no file yet, and a mounted Volume may have no modes.
             shutil.copymode(path, scratch)
         scratch.replace(path)
     finally:

@@ -12,10 +12,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+from support.almanac import with_subagents
 from support.model_server import Answer
 from support.project import PROBLEM, REPOSITORY, Project
 from support.scripted_model import discover
 
+from bmad_graph._cli.main import invoke
 from bmad_graph._pack.pack import Pack
 from bmad_graph._workflow.load import list_workflows
 
@@ -78,13 +80,43 @@ def run(client, graph, form, **options):
     return output
 
 
+def reply(client, thread, answer):
+    return fetch(client, f"/threads/{thread}/runs/wait", {"assistant_id": "quick-spec", "command": {"resume": answer}})
+
+
+def assert_reviews_wait(client, gemini):
+    thread, form = fetch(client, "/threads", {})["thread_id"], {"problem_statement": PROBLEM, "review": "change"}
+    first = fetch(client, f"/threads/{thread}/runs/wait", {"assistant_id": "quick-spec", "input": form})
+    outputs = [reply(client, thread, answer) for answer in ("Be brief.", {"id": "q1", "answer": "continue"})]
+
+    assert [each["__interrupt__"][0]["value"]["id"] for each in (first, *outputs)] == ["q1", "q2", "q2"]
+    assert "Be brief." in gemini.requests[-1].text
+    gemini.otherwise = with_subagents()
+    proposal = [reply(client, thread, answer) for answer in ("party", "1")][-1]["__interrupt__"][0]["value"]
+    assert len(proposal["voices"]) == 1
+    reply(client, thread, "reject")
+    assert reply(client, thread, "continue")["bmad_result"]["status"] == "complete"
+
+
+def assert_a_command_line_run_goes_on(client, project, capsys):
+    project.run("job", workflow="quick-spec", review="design", output_dir=project.root / "mine")
+    assert invoke(["studio", "job", "--port", str(client.base_url.port), "--project", str(project.root), "--json"]) == 0
+    thread = json.loads(capsys.readouterr().out)["thread_id"]
+
+    assert fetch(client, f"/threads/{thread}/state")["interrupts"][0]["value"]["step"] == "step-03-design"
+    reply(client, thread, "Be brief.")
+    client.delete(f"/threads/{thread}").raise_for_status()
+    finished = project.run("job", workflow="quick-spec", answer="continue", question_id="q2")
+    assert (finished.status, finished.artifacts[0]) == ("complete", "mine/tech-spec.md")
+
+
 def test_langgraph_json_lists_every_runnable_workflow_and_discovery():
     listed = json.loads((REPOSITORY / "langgraph.json").read_text())["graphs"]
 
     assert set(listed) == {each.name for each in list_workflows(Pack.open(REPOSITORY)) if each.runnable} | {"discovery"}
 
 
-def test_studio_draws_the_graphs_offers_a_form_and_runs_them(tmp_path, gemini):
+def test_studio_draws_the_graphs_offers_a_form_and_runs_them(tmp_path, gemini, capsys):
     project = copy_repository(tmp_path / "project")
     gemini.queue("step-02-sources", Answer(discover("Where are vendors kept?")))
 
@@ -96,6 +128,8 @@ def test_studio_draws_the_graphs_offers_a_form_and_runs_them(tmp_path, gemini):
         written = run(client, "create-prd", {"problem_statement": PROBLEM})["bmad_result"]
         found = run(client, "discovery", {"discovery_query": "Where are vendors kept?"})["discovery_results"]
         outlined = run(client, "quick-spec", {"problem_statement": PROBLEM}, context={"model": "outline"})
+        assert_reviews_wait(client, gemini)
+        assert_a_command_line_run_goes_on(client, project, capsys)
 
     inner = {"planner:think", "planner:tools", "discovery:analyst", "discovery:job_builder"}
     assert {node["id"] for node in drawing["nodes"]} >= {*written["steps_completed"], *inner}

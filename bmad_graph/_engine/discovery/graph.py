@@ -107,7 +107,7 @@ def _inquiry(state: DiscoveryState) -> Inquiry:
 
 def _host_with_sources(host: Host) -> Host:
     run = asking_run.get()
-    return run.host if run and not host.has_sources else host
+    return run.host if run and (host.for_run or not host.has_sources) else host
 
 
 def _stop(host: Host) -> threading.Event:

@@ -9,6 +9,7 @@ from langgraph.runtime import Runtime
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from bmad_graph._engine.host import Host
+from bmad_graph._engine.nesting import invoke_nested
 from bmad_graph._engine.run import Node, Run, guarded
 from bmad_graph._engine.state import RunState, Update
 from bmad_graph._engine.storable import storable
@@ -92,7 +93,7 @@ def _hand_over(run: Run, discovery: CompiledStateGraph[Any, Any, Any, Any]) -> U
     run.emit(DiscoveryStarted(round=number, question=question))
     token = asking_run.set(run)
     try:
-        results = as_results(question, discovery.invoke({"discovery_query": question}).get("discovery_results"))
+        results = as_results(question, invoke_nested(discovery, {"discovery_query": question}).get("discovery_results"))
     finally:
         asking_run.reset(token)
     tables = [table["full_name"] for table in results["tables"]]

@@ -8,6 +8,7 @@ from langgraph.runtime import Runtime
 from typing_extensions import TypedDict
 
 from bmad_graph._engine.host import Host
+from bmad_graph._engine.nesting import invoke_nested
 from bmad_graph._engine.run import Run, guarded
 from bmad_graph._engine.state import RunState, Task, Update
 from bmad_graph._engine.tasks.scripts import run_script
@@ -48,7 +49,7 @@ def task_node(host: Host) -> Any:
     def node(state: Assignment, *, runtime: Runtime[Any]) -> Update:
         def carry_out(run: Run) -> Update:
             run.emit(TaskStarted(kind=task["kind"], label=task["label"]))
-            outcome = graph.invoke({"run": state["run"], "task": task, "work": new_work()})["work"]["outcome"]
+            outcome = invoke_nested(graph, {"run": state["run"], "task": task, "work": new_work()})["work"]["outcome"]
             run.emit(TaskFinished(kind=task["kind"], label=task["label"], failed=outcome["failed"]))
             return {"task_outcomes": {task["id"]: outcome}}
 
