@@ -159,12 +159,14 @@ class Inventory:
             self._register(agent, module or self._files.module_of(path))
 
     def _register(self, agent: Agent, module: str) -> None:
-        """Modules nested in one module may use the same ids and names. The later is then keyed by its own folder."""
+        """Modules nested in one module may use the same ids and names. A nested one is then keyed by its own folder."""
         home, name = self._home(agent, module), short_name(agent.name)
         siblings = (other for (owner, _), other in self.agents.items() if self._home(other, owner) == home)
         twin = next((other for other in siblings if other.id == agent.id or short_name(other.name) == name), None)
         if twin is None:
-            self.agents.setdefault((home if (module, name) in self.agents else module, name), agent)
+            if home == module and (nested := self.agents.pop((module, name), None)):
+                self.agents[self._home(nested, module), name] = nested
+            self.agents[home if (module, name) in self.agents else module, name] = agent
         elif not (twin.form == agent.form == "skill" and twin.id == agent.id):  # Installers copy skills for each IDE.
             what = f"id `{agent.id}`" if twin.id == agent.id else f"name `{name}`"
             problem = f"{self._files.relative(twin.path)} has the {what} too, so this agent is skipped."
