@@ -67,7 +67,7 @@ def test_the_whole_table_comes_back_and_tags_are_searched(index):
     ],
 )
 def test_short_and_joined_spellings_are_found(index, column, text):
-    hits = index(f"c.s.t other {column}", "c.x.a bank branch", "c.y.a bank branch").search(parse(text), 5)
+    hits = index(f"c.s.t other {column}", "c.x.bank branch bank_id branch_id").search(parse(text), 5)
     assert {hit.table.full_name: hit.matching for hit in hits}["c.s.t"] == (column,)
 
 

@@ -151,7 +151,7 @@ def _fields(family: Family, columns: list[Name], vocabulary: Vocabulary) -> dict
     remarks = vocabulary.prose(family.first.remarks)
     for other in islice(family.remarks, 1, None):
         remarks |= vocabulary.prose(other)
-    places = set()
+    places: set[str] = set()
     for _, full_name in family.members:
         *place, name = full_name.split(".")
         places.update(place, dates_in(name))
