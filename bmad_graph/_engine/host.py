@@ -48,6 +48,8 @@ class Host:
     files_kept_by: str | None = None
     """The run that keeps fetched files, if it is not `session_id`."""
     listeners: Sequence[Listener] = ()
+    on_text: Callable[[str], None] | None = None
+    """Sees the planner's reply as it is written. Other roles work side by side, so they are not streamed."""
     cancelled: threading.Event = field(default_factory=threading.Event)
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     event_lock: threading.RLock = field(default_factory=threading.RLock)
@@ -141,8 +143,16 @@ class Host:
             emit(Notice(message=f"{reason.rstrip('.')}. Trying again in {seconds:.0f} s."))
 
         chat = self._chat_model(name)
+        on_text = self.on_text if role == "planner" else None
         reply = call_model(
-            chat, messages, tools, name=name, cancelled=self.cancelled, on_usage=count, on_retry=announce
+            chat,
+            messages,
+            tools,
+            name=name,
+            cancelled=self.cancelled,
+            on_usage=count,
+            on_retry=announce,
+            on_text=on_text,
         )
         said = {part: storable(getattr(reply.message, part)) for part in ("content", "tool_calls", "additional_kwargs")}
         return replace(reply, message=reply.message.model_copy(update=said))
@@ -155,5 +165,5 @@ class Host:
         if name not in self._chat_models:
             from bmad_graph._models.build import build_chat_model
 
-            self._chat_models[name] = build_chat_model(name, self.settings.model_timeout)
+            self._chat_models[name] = build_chat_model(name, self.settings.model_timeout, may_stream=bool(self.on_text))
         return self._chat_models[name]

@@ -170,7 +170,13 @@ def advance(host: Host, store: RunStore, *, is_new: bool, answer: Answer | None 
 def host_for(request: RunRequest, settings: Settings, store: RunStore) -> Host:
     listeners = [*request.listeners, *([_event_writer(settings.events)] if settings.events else [])]
     return Host(
-        request.project, settings, request.model, store.session_id, listeners=listeners, cancelled=request.cancelled
+        request.project,
+        settings,
+        request.model,
+        store.session_id,
+        listeners=listeners,
+        on_text=request.on_text,
+        cancelled=request.cancelled,
     )
 
 
