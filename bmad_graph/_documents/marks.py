@@ -8,10 +8,21 @@ INPUTS_KEY = "inputDocuments"
 TICKET_KEY = "jiraTicket"
 BRIEF_KEY = "briefDigest"
 OUTLINE_KEY = "outlineDigest"
+REQUIREMENT_DIGESTS_KEY = "requirementDigests"
+INPUT_DIGESTS_KEY = "inputDigests"
 OUTLINE_SUFFIX = ".outline.md"
 EVIDENCE_SUFFIX = ".evidence.md"
 
-OWNED_KEYS = (INPUTS_KEY, TICKET_KEY, BRIEF_KEY, OUTLINE_KEY, "stepsCompleted", "status")
+OWNED_KEYS = (
+    INPUTS_KEY,
+    TICKET_KEY,
+    BRIEF_KEY,
+    OUTLINE_KEY,
+    REQUIREMENT_DIGESTS_KEY,
+    INPUT_DIGESTS_KEY,
+    "stepsCompleted",
+    "status",
+)
 
 
 def ticket_of(page: Page) -> str | None:

@@ -1,13 +1,184 @@
-"""Requirement ids, such as FR1, NFR-002 and FR-Q1."""
+"""Requirement ids, such as FR1, NFR-002 and FR-Q1, and the requirements that a PRD defines with them."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-_ID = re.compile(r"(?<![A-Za-z\d])(?<![A-Za-z]-)N?FR(?:-[A-Z]{1,6})?-?\d+(?:\.\d+)*[a-z]?(?![A-Za-z\d])")
+from bmad_graph._documents.lines import LIST_MARK, RULE, Line, cells, plain, read_lines
+from bmad_graph._documents.standing import Standing, standing_of, standing_under
+
+# RF and RNF are the Spanish and Portuguese initials. A prefix names a phase or a module, as in P2-FR1.
+ID = re.compile(
+    r"(?<![A-Za-z\d])(?<![A-Za-z]{2}-)(?:(?!N?FR|RN?F)[A-Z][A-Z\d]{0,7}-)?(?:N?FR|RN?F)"
+    r"(?:-(?!N?FR)(?:[A-Z][A-Za-z]{0,15}|[A-Z]\d{1,2}[A-Z]{1,3}(?=-\d))){0,2}[-_]?"
+    r"\d{1,6}(?:\.\d{1,4}){0,4}[A-Za-z]?(?![A-Za-z\d])"
+)
+ANOTHER_ID = re.compile(rf"[*`\s]*(?:[-–—~,/&+…→]|\.\.+|to|through|and)[*`\s]*(?:{ID.pattern}|\d+[*`]*\s*(?:[:|,)]|$))")
+
+_LEAD = re.compile(r"(?:<a [^<>]{0,200}>|</a>|\[[ xX]\]|\d{1,3}(?:\.\d{1,3})*[.)]?\s|[^\w(\"“]|_)*+")
+_HEADING_WORDS = re.compile(r"(?:[^\W\d]+ ){1,2}")
+_SUB_NUMBER = re.compile(r"-(\d{1,4})(?!\w)")
+_SEPARATOR = re.compile(r"[*_`~\]]*\s*(?:[(\[][^()\[\]]{0,80}[)\]][*_\s]*){0,3}(?:[:：|—–·]|[-.)]\s|$)|\*\*|__|~~|\]")
+
+
+@dataclass(frozen=True)
+class Requirement:
+    id: str
+    """As the PRD spells it."""
+    key: str
+    """The id's normal form, in which FR-001 is FR1."""
+    text: str
+    """The statement, on one line and without emphasis."""
+    line: int
+    functional: bool
+    standing: Standing = "live"
+    details: str = ""
+    """The Markdown beneath the statement that belongs to it."""
+
+
+@dataclass(frozen=True)
+class _Opening:
+    """A line that starts with an id, and so may define it."""
+
+    line: Line
+    id: str
+    rest: str
+    is_marked_off: bool
+    headings: tuple[Line, ...]
+
+    @property
+    def key(self) -> str:
+        return key_of(self.id)
+
+    @property
+    def chapter(self) -> int:
+        return next((heading.number for heading in reversed(self.headings) if heading.level <= 2), 0)
+
+
+def key_of(spelled: str) -> str:
+    dotted = re.sub(r"(?<=\d)-(?=\d)", ".", spelled.removeprefix("PRD-"))
+    key = re.sub(r"(?<![\d.])0+(?=\d)|(?<=\.)0+(?=\d)", "", re.sub("[-_]", "", dotted)).upper()
+    return key[:-1] + key[-1:].lower()
+
+
+def is_functional(key: str) -> bool:
+    return "NFR" not in key.replace("INFRA", "") and not key.startswith("RNF")
 
 
 def requirement_ids(text: str) -> dict[str, str]:
     """Each id as first spelled, by its normal form, in which FR-001 is FR1."""
     ids: dict[str, str] = {}
-    for spelled in _ID.findall(text):
-        ids.setdefault(re.sub(r"(?<![\d.])0+(?=\d)", "", spelled.replace("-", "")), spelled)
+    for spelled in ID.findall(text):
+        ids.setdefault(key_of(spelled), spelled)
     return ids
+
+
+def read_requirements(text: str) -> list[Requirement]:
+    """What a PRD defines in bullets, tables, headings or lines of their own, in order. A mention defines nothing."""
+    lines = read_lines(text)
+    openings = _with_sub_numbers(list(_openings(lines)))
+    chosen = _definitions(openings)
+    ends = [opening.line.number - 1 for opening in chosen[1:]] + [len(lines)]
+    found = [_requirement(each, lines[each.line.number : end]) for each, end in zip(chosen, ends, strict=False)]
+    if any(each.functional and each.standing == "live" for each in found):
+        return found
+    # Where everything is for a later phase, that phase is the PRD's subject.
+    return [replace(each, standing="live") if each.standing == "deferred" else each for each in found]
+
+
+def _openings(lines: Sequence[Line]) -> Iterator[_Opening]:
+    headings: tuple[Line, ...] = ()
+    for line in lines:
+        if line.level:
+            headings = tuple(heading for heading in headings if heading.level < line.level)
+        if found := _opening_id(line):
+            rest = line.text[found.end() :]
+            yield _Opening(line, found[0], rest, bool(line.level or _SEPARATOR.match(rest)), headings)
+        if line.level:
+            headings = (*headings, line)
+
+
+def _opening_id(line: Line) -> re.Match[str] | None:
+    if not (found := ID.search(line.text)):
+        return None
+    before = line.text[: found.start()]
+    unexplained = before[lead.end() :] if (lead := _LEAD.match(before)) else before
+    if before.lstrip().startswith("|") and not re.match(
+        r"[*`~\]]*\s*(?:[:：]|\|\s*[^\s|])|.*\|.*\|", line.text[found.end() :]
+    ):
+        return None
+    # `### Requirement FR1: Pay`
+    is_labelled = line.level and _HEADING_WORDS.fullmatch(unexplained) and re.match("[:：]", line.text[found.end() :])
+    return found if not unexplained or is_labelled else None
+
+
+def _with_sub_numbers(openings: list[_Opening]) -> list[_Opening]:
+    """FR2-3 is a range, unless the PRD has an id such as FR2-1, which no range can be."""
+    numbers = [_SUB_NUMBER.match(opening.rest) for opening in openings]
+    if not any(number and int(number[1]) == 1 for number in numbers):
+        return openings
+    return [
+        replace(each, id=each.id + number[0], rest=each.rest[number.end() :], is_marked_off=True) if number else each
+        for each, number in zip(openings, numbers, strict=True)
+    ]
+
+
+def _definitions(openings: list[_Opening]) -> list[_Opening]:
+    """Summaries and change logs repeat ids, so the chapter that holds the most has the last word."""
+    likely = [each for each in openings if _may_define(each)]
+    sizes = Counter(chapter for chapter, _ in {(each.chapter, each.key) for each in likely})
+    best: dict[str, _Opening] = {}
+    for each in sorted(likely, key=lambda each: (not each.is_marked_off, -sizes[each.chapter])):
+        best.setdefault(each.key, each)
+    return sorted(best.values(), key=lambda each: each.line.number)
+
+
+def _may_define(opening: _Opening) -> bool:
+    if ANOTHER_ID.match(opening.rest) or re.match(r"[-+]\w|\+", opening.rest):
+        return False
+    # A wrapped sentence may start a line with an id, and goes on in lower case.
+    return opening.is_marked_off or bool(re.match(r"\s+[^\sa-z]", opening.rest))
+
+
+def _requirement(opening: _Opening, following: Sequence[Line]) -> Requirement:
+    line, rest = opening.line, opening.rest
+    own = list(_own_lines(opening, following))
+    wrapped = 0
+    while not line.level and wrapped < len(own) and _continues(own[wrapped]):
+        wrapped += 1
+    rest = " ".join([rest, *(each.text for each in own[:wrapped])])
+    details = "\n".join(each.text for each in own[wrapped:]).strip("\n")
+    statement = " · ".join(filter(None, cells(rest.lstrip("*`~] ")))) if line.text.lstrip().startswith("|") else rest
+    text = re.sub(r"^[\]\s]*(?:[:：—–·]|[-.)]\s)?\s*", "", plain(statement)) or plain(details.partition("\n\n")[0])
+    is_struck = "~~" in line.text.partition(opening.id)[0]
+    standing = "withdrawn" if is_struck and standing_of(rest, details) == "live" else standing_of(rest, details)
+    if standing == "live":
+        standing = standing_under([heading.title for heading in opening.headings if heading.level > 1], rest)
+    return Requirement(opening.id, opening.key, text, line.number, is_functional(opening.key), standing, details)
+
+
+def _continues(line: Line) -> bool:
+    return bool(line.text) and not LIST_MARK.match(line.text) and not re.match(r"\s*\*\*[^*]*(:\*\*|\*\*:)", line.text)
+
+
+def _own_lines(opening: _Opening, following: Sequence[Line]) -> Iterator[Line]:
+    """A heading or a bold line owns what follows it. Any other line owns what touches it or is indented beneath it."""
+    first = opening.line
+    if first.text.lstrip().startswith("|"):
+        return
+    is_title = first.level or re.fullmatch(r"\*\*[^*]+\*\*:?", first.text)
+    is_item, after_gap = LIST_MARK.match(first.text), False
+    for line in following:
+        if RULE.fullmatch(line.text) or 0 < line.level <= (first.level or 6) or (first.in_code and "```" in line.text):
+            return
+        if line.text and not is_title and _indent(line) <= _indent(first):
+            is_label = re.fullmatch(r"\s*\*\*[^*]+\*\*:?", line.text)
+            if is_label or (is_item if LIST_MARK.match(line.text) else after_gap):
+                return
+        after_gap = not line.text
+        yield line
+
+
+def _indent(line: Line) -> int:
+    return len(line.text) - len(line.text.lstrip())

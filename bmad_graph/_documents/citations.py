@@ -1,0 +1,99 @@
+"""The requirement ids that a text names, with ranges and short lists spelled out."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bmad_graph._documents.requirements import ID, key_of
+
+MAX_RANGE = 500
+
+_THROUGH = r"[-–—~〜～…]|\.{2,3}|to|through|thru|à|au|al?|até|hasta|bis|до|至|到|から"
+_NUMBER = r"\d{1,4}(?:\.\d{1,3})*[a-z]?(?![A-Za-z\d%])"
+_RANGE = re.compile(rf"[*`]*\s?(?:{_THROUGH})\s?[*`]*({ID.pattern})")
+# Without its letters, a second number must touch the dash or end the phrase: `FR3 - 20 rows a page` is no range.
+_ENDS = r"(?=\s*(?:$|[,;:)\]|/*(（）、，]|\.(?!\d)|(?:and|&) ))"
+_SHORT_RANGE = re.compile(rf"(?:[-–~〜～]|\.\.)({_NUMBER})| (?:{_THROUGH}) ({_NUMBER}){_ENDS}")
+_SHORT_LIST = re.compile(rf"/({_NUMBER})|(?:, ?|、|,? and | & )({_NUMBER})(?:{_ENDS}|(?=[-–]\d))")
+_LETTERS = re.compile(r"([-–/])([a-z])(?![A-Za-z\d])")
+_LAST_NUMBER = re.compile(r"(.*?)(\d+)([A-Za-z]?)")
+
+
+@dataclass(frozen=True)
+class Citation:
+    id: str
+    key: str
+
+
+def citations(line: str, known: Sequence[str] = ()) -> Iterator[Citation]:
+    """`known` holds the PRD's keys. A range between two of them covers what the PRD has there, and skips its gaps."""
+    position = 0
+    while found := ID.search(line, position):
+        last, position = found[0], found.end()
+        if (part := re.match(r"-\d+", line[position : position + 5])) and key_of(last + part[0]) in known:
+            last, position = last + part[0], position + part.end()
+        yield _cited(last)
+        while more := _continuation(line, position, last, known):
+            ids, position = more
+            yield from map(_cited, ids)
+            last = ids[-1]
+
+
+def _continuation(line: str, position: int, last: str, known: Sequence[str]) -> tuple[list[str], int] | None:
+    if found := _RANGE.match(line, position):
+        end, stop = found[1], found.end()
+        if (part := re.match(r"-\d+", line[stop : stop + 5])) and key_of(end + part[0]) in known:
+            end, stop = end + part[0], stop + part.end()
+        return [*_between(last, end, known), end], stop
+    if found := _SHORT_RANGE.match(line, position):
+        end = _sibling(last, found[1] or found[2])
+        is_range = _order(last) < _order(end) and _order(end)[-2] - _order(last)[-2] <= MAX_RANGE
+        return ([*_between(last, end, known), end], found.end()) if is_range else None
+    if found := _SHORT_LIST.match(line, position):
+        other = _sibling(last, found[1] or found[2])
+        return ([other], found.end()) if found[1] or not known or key_of(other) in known else None
+    if last[-1].islower() and (found := _LETTERS.match(line, position)):
+        end = last[:-1] + found[2]
+        return [*(_between(last, end, known) if found[1] != "/" else ()), end], found.end()
+    return None
+
+
+def _between(first: str, last: str, known: Sequence[str]) -> list[str]:
+    low, high = key_of(first), key_of(last)
+    if _family(low) != _family(high):
+        return []
+    if low in known and high in known:
+        depth = max(low.count("."), high.count("."))
+        kin = (key for key in known if _family(key) == _family(low) and key.count(".") <= depth)
+        return [key for key in kin if _order(low) < _order(key) < _order(high)]
+    (stem, start, letter), (other_stem, end, other_letter) = _split(low), _split(high)
+    if stem != other_stem or int(end) - int(start) > MAX_RANGE:
+        return []
+    if start == end and letter and other_letter:
+        return [first[:-1] + chr(code) for code in range(ord(letter) + 1, ord(other_letter))]
+    spelled, digits, _ = _split(first)
+    return [spelled + str(number).zfill(len(digits)) for number in range(int(start) + 1, int(end))]
+
+
+def _sibling(spelled: str, number: str) -> str:
+    """FR-2.1 with 3 is FR-2.3, and with 3.1 it is FR-3.1."""
+    return re.sub(rf"(?:\d+\.){{0,{number.count('.')}}}\d+[A-Za-z]?$", number, spelled, count=1)
+
+
+def _split(spelled: str) -> tuple[str, str, str]:
+    found = _LAST_NUMBER.fullmatch(spelled)
+    assert found, "Every id ends in a number."
+    return found[1], found[2], found[3]
+
+
+def _family(key: str) -> str:
+    return re.sub(r"[\d.]+[a-z]?$", "", key)
+
+
+def _order(spelled: str) -> tuple[int, ...]:
+    key = key_of(spelled)
+    return (*map(int, re.findall(r"\d+", key)), 0 if key[-1].isdigit() else ord(key[-1]))
+
+
+def _cited(spelled: str) -> Citation:
+    return Citation(spelled, key_of(spelled))
