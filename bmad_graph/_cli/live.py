@@ -49,7 +49,7 @@ class LiveDisplay:
         self._rounds: list[str] = []
         self._usage = Usage()
         self._writing = _Writing()
-        self._has_header = False
+        self._has_header = self._is_in_paragraph = False
         self._printed: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -58,8 +58,17 @@ class LiveDisplay:
     def __exit__(self, *_: object) -> None:
         if self._live.is_started:
             self._live.stop()
-            self._console.print()
             self._live = self._new_live()
+            self.end_paragraph()
+
+    def end_paragraph(self) -> None:
+        if self._is_in_paragraph:
+            self._console.print()
+        self._is_in_paragraph = False
+
+    def _print(self, renderable: RenderableType) -> None:
+        self._console.print(renderable)
+        self._is_in_paragraph = True
 
     def _new_live(self) -> Live:
         return Live(console=self._console, transient=True, refresh_per_second=8, redirect_stdout=False)
@@ -77,7 +86,7 @@ class LiveDisplay:
         self._titles |= event.steps
         missed = [step for step in event.completed if step not in self._printed]
         if not self._has_header:
-            self._console.print(_line((event.workflow, "bold"), (f"  {event.model}  run {event.session_id}", "dim")))
+            self._print(_line((event.workflow, "bold"), (f"  {event.model}  run {event.session_id}", "dim")))
             self._has_header = True
         for step in missed:
             self._finish(step, "")
@@ -103,7 +112,7 @@ class LiveDisplay:
             case events.TaskStarted():
                 self._rounds.append(f"{event.kind}: {one_line(event.label, 90)}")
             case events.Notice():
-                self._console.print(Text(f"note: {one_line(event.message)}", "yellow"))
+                self._print(Text(f"note: {one_line(event.message)}", "yellow"))
         self._live.update(self._moving_part())
 
     def _start(self, event: events.RunStarted) -> None:
@@ -120,7 +129,7 @@ class LiveDisplay:
         done = _line((f"{self._tick} ", "green"), (title, ""), (f"  {one_line(summary)}", "dim"))
         finished, self._rounds = Group(done, *self._round_lines()), []
         self._live.update(self._moving_part())
-        self._console.print(finished)
+        self._print(finished)
 
     def _moving_part(self) -> RenderableType:
         titles = [one_line(self._titles[step]) for step in self._ahead] or ["Finishing"]

@@ -1,6 +1,9 @@
 """A run's result, for a person or as JSON."""
 
 import shlex
+import shutil
+import sys
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -59,11 +62,19 @@ def describe_usage(usage: Usage) -> str:
     return f"{counted(usage.model_calls, 'model call')}, {tokens}, {cost}"
 
 
+def _fitted(line: str, indent: str = "") -> str:
+    """A terminal would break the line within a word."""
+    if not sys.stdout.isatty():
+        return line
+    width = shutil.get_terminal_size().columns
+    return textwrap.fill(line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+
+
 def _print_for_people(result: BmadResult, project: Path, show_command: str | None) -> None:
     meaning = f" ({_MEANINGS[result.status]})" if result.status in _MEANINGS else ""
     print(f"{one_line(result.workflow)}, run {result.session_id}: {result.status}{meaning}")
     steps, rounds = counted(len(result.steps_completed), "step"), counted(result.discovery_rounds, "discovery round")
-    print(f"{steps}, {rounds}, {describe_usage(result.usage)}")
+    print(_fitted(f"{steps}, {rounds}, {describe_usage(result.usage)}"))
     if result.answer:
         print("", *(f"  {one_line(line)}" for line in result.answer.splitlines()), sep="\n")
     paths = [project / artifact for artifact in result.artifacts]
@@ -77,7 +88,7 @@ def _print_for_people(result: BmadResult, project: Path, show_command: str | Non
     for title, items in lists.items():
         shown = items[:MAX_ITEMS] if show_command else items
         if items:
-            print(f"\n{title}:", *(f"  - {one_line(item)}" for item in shown), sep="\n")
+            print(f"\n{title}:", *(_fitted(f"  - {one_line(item)}", "    ") for item in shown), sep="\n")
         if len(shown) < len(items):
             print(f"  and {len(items) - len(shown)} more: {show_command}")
     if result.question:

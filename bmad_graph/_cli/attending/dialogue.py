@@ -19,6 +19,8 @@ from bmad_graph._cli.attending.menus import (
     menu_for,
 )
 from bmad_graph._cli.attending.screen import Screen
+from bmad_graph._cli.summary import describe_usage
+from bmad_graph._cli.typeahead import unechoed
 from bmad_graph._errors import InputError
 from bmad_graph._store.run_store import RunStore
 from bmad_graph._text.frontmatter import parse_page
@@ -31,17 +33,15 @@ class Dialogue:
         self._store = store
         self._screen, self._keyboard = Screen(), Keyboard()
         self._as_diff = False
-        self._footnote = ""
 
-    def show(self, question: Question, place: str, work: list[str], footnote: str) -> None:
-        self._footnote = footnote
-        self._screen.heading(question, place, work)
-        self._screen.voices(question)
-        self._screen.changes(question, as_diff=self._as_diff)
-        is_limit = question["kind"] == "limit"
-        self._screen.remarks(
-            question | {"text": _ADVICE_FOR_SCRIPTS.sub("", question["text"])} if is_limit else question
-        )
+    def show(self, question: Question, place: str, work: list[str]) -> None:
+        if question["kind"] == "limit":
+            question = question | {"text": _ADVICE_FOR_SCRIPTS.sub("", question["text"])}
+        with unechoed():
+            self._screen.heading(question, place, describe_usage(self._store.usage()), work)
+            self._screen.voices(question)
+            self._screen.changes(question, as_diff=self._as_diff)
+            self._screen.remarks(question)
         self._offer(question)
 
     def say(self, message: str) -> None:
@@ -93,7 +93,8 @@ class Dialogue:
                 self._edit(name)
         except InputError as error:
             self.say(error.message)
-        self._offer(question)
+        else:
+            self._offer(question)
 
     def _edit(self, name: str) -> None:
         diff, code = edit(self._store.project / name)
@@ -111,4 +112,4 @@ class Dialogue:
             retry = [] if setting else [Choice(ENTER, "Try again", "")]
             menu = Menu(retry, menu.brief, f"Or type a higher limit in {limits.EXAMPLES[setting]}." if setting else "")
         self._keyboard.forget()
-        self._screen.menu(menu, self._footnote)
+        self._screen.menu(menu)

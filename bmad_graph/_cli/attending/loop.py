@@ -9,7 +9,6 @@ from bmad_graph._cli.attending.dialogue import Dialogue
 from bmad_graph._cli.attending.limits import SETTINGS
 from bmad_graph._cli.attending.menus import Question
 from bmad_graph._cli.live import LiveDisplay
-from bmad_graph._cli.summary import describe_usage
 from bmad_graph._errors import InputError
 from bmad_graph._runs.history import inspect_run
 from bmad_graph._runs.request import RunRequest
@@ -33,7 +32,7 @@ def attend(
     while result.status == "waiting" and (question := result.question) and not request.cancelled.is_set():
         if not is_on_screen:
             place = _catch_up(display, store, result, question)
-            dialogue.show(question, place, display.take_work(), describe_usage(store.usage()))
+            dialogue.show(question, place, display.take_work())
         reply = _hear(dialogue, question)
         if reply is None:
             return inspect_run(request.project, result.session_id).result
@@ -56,6 +55,7 @@ def _catch_up(display: LiveDisplay, store: RunStore, result: BmadResult, questio
     if started is None:
         return ""
     display.catch_up(started.model_copy(update={"completed": result.steps_completed}))
+    display.end_paragraph()
     steps = list(started.steps)
     return f"step {steps.index(question['step']) + 1} of {len(steps)}" if question["step"] in steps else ""
 

@@ -14,6 +14,7 @@ from bmad_graph._cli.diffs import without_controls, wrapped_diff
 from bmad_graph._cli.output import one_line
 
 MAX_WIDTH = 120
+_SHORT_DETAIL = 50
 
 _KINDS = {
     "review": "Review",
@@ -30,11 +31,13 @@ class Screen:
     def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False, markup=False, emoji=False, theme=_THEME)
 
-    def heading(self, question: Question, place: str, work: list[str]) -> None:
+    def heading(self, question: Question, place: str, usage: str, work: list[str]) -> None:
         title = ": ".join(filter(None, (_KINDS[question["kind"]], one_line(question.get("title", "")))))
         self._print(Rule(Text.assemble((title, "bold"), (place and f"  {place}", "dim")), align="left", style="dim"))
-        for line in work:
-            self._print(Text(line, "cyan", no_wrap=True, overflow="ellipsis"))
+        self._print(Text(usage, "dim"))
+        # A party's tasks are its voices.
+        for line in [] if question.get("voices") else work:
+            self._print(Text(line, "cyan"))
         self._print(Text())
 
     def voices(self, question: Question) -> None:
@@ -67,13 +70,14 @@ class Screen:
     def edits(self, diff: str) -> None:
         self._block(Text("\nYour edits, which the run will take up", "dim"), wrapped_diff(diff))
 
-    def menu(self, menu: Menu, footnote: str) -> None:
+    def menu(self, menu: Menu) -> None:
         listed = Table.grid(Column(style="bold cyan", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
         for choice in menu.listed:
-            detail = f"  {one_line(choice.detail)}" if choice.detail else ""
+            gap = "\n" if len(choice.detail) > _SHORT_DETAIL else "  "
+            detail = gap + one_line(choice.detail) if choice.detail else ""
             listed.add_row(choice.key or "Enter", Text.assemble(one_line(choice.label), (detail, "dim")))
         brief = Columns(map(_brief, menu.brief), padding=(0, 3))
-        self._print(Text(footnote, "dim"), listed, brief, *([Text(menu.invitation)] if menu.invitation else []))
+        self._print(listed, brief, *([Text(menu.invitation)] if menu.invitation else []))
 
     def say(self, message: str) -> None:
         self._print(Text(one_line(message), "yellow"))
