@@ -142,16 +142,18 @@ def test_an_answer_from_elsewhere_is_noticed(mini, gemini):
     assert (gemini.speakers, "Traceback" in person.text) == (STEPS, False)
 
 
-def test_a_higher_limit_can_be_typed(mini, gemini):
+def test_a_higher_limit_can_be_typed_and_a_spent_quota_tried_again(mini, gemini):
+    gemini.queue(FRAME, Answer(status=402))
     with Person(*RUN, "--max-tokens", "10", "--review", "design", cwd=mini.root) as person:
         person.sees("type a higher limit")
         person.answers("5", then="Type a higher one")
-        person.answers("200k", then="Review: Design")
+        person.answers("200k", then="Try again")
+        person.answers("", then="Review: Design")
         person.answers("More, please.", then="Review: Design")
         person.process.send_signal(signal.SIGTERM)
         assert person.wait() == 3
 
-    assert (RunStore(mini.root, "job").load().max_tokens, gemini.speakers) == (200_000, [FRAME, DESIGN, DESIGN])
+    assert (RunStore(mini.root, "job").load().max_tokens, gemini.speakers) == (200_000, [FRAME] * 2 + [DESIGN] * 2)
 
 
 def test_with_json_a_terminal_is_not_asked(mini, gemini):
