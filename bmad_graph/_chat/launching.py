@@ -23,21 +23,18 @@ class Launcher:
         self._setting = setting
         self._screen = screen
         self._watch = watch
-        self._last_problem = ""
+        self._last_brief: dict[str, Any] = {}
 
-    def start(self, workflow: str, problem: str, extras: Mapping[str, Any]) -> int:
-        """`extras` join the brief, and so reach every step."""
+    def start(self, workflow: str, problem: str, extras: Mapping[str, Any]) -> int | None:
+        """The run's exit code, or None if the person backed out. `extras` join the brief, and so reach every step."""
         request = replace(self._setting.request, workflow=workflow)
         if not self._has_model():
-            self._screen.say(
-                "No model has a key here (GOOGLE_API_KEY). Without one, a run writes a worksheet to fill in."
-            )
+            self._screen.say("No model key is set (GOOGLE_API_KEY), so a run can only write a worksheet.")
             if not self._agrees("Write the worksheet?", default=True):
-                return 0
+                return None
             request = replace(request, model=OUTLINE)
         if not (brief := self._brief(problem)):
-            self._screen.note("Nothing was started.")
-            return 0
+            return None
         request = replace(request, brief={**extras, **brief})
         try:
             return self._run(request)
@@ -45,7 +42,7 @@ class Launcher:
             if error.code != "artifact_exists" or not self._screen.is_interactive:
                 raise
             self._screen.say(error.message.partition(" Pass --overwrite")[0])
-        return self._run(replace(request, overwrite=True)) if self._agrees("Start afresh, keeping a copy?") else 0
+        return self._run(replace(request, overwrite=True)) if self._agrees("Start afresh, keeping a copy?") else None
 
     def _run(self, request: RunRequest) -> int:
         store = RunStore(request.project, new_session_id())
@@ -66,19 +63,19 @@ class Launcher:
             return False
         return True
 
-    def _brief(self, problem: str) -> dict[str, Any] | None:
-        request, settings = replace(self._setting.request, prior=()), self._setting.settings
-        if problem:
-            named = find_brief(request, settings) if request.flags.get("input") else None
-            self._last_problem = problem
-            return (named.model_dump(exclude_defaults=True) if named else {}) | {"problem_statement": problem}
-        if brief := find_brief(request, settings):
-            self._screen.note(f"From the brief: {_shortened(brief.problem_statement)}")
-            return brief.model_dump(exclude_defaults=True)
-        otherwise = f'Enter keeps "{_shortened(self._last_problem)}"' if self._last_problem else "Enter goes back"
-        self._screen.say(f"What is it about? Say what is wrong, and for whom. {otherwise}.")
-        self._last_problem = self._screen.read("problem> ").strip() or self._last_problem
-        return {"problem_statement": self._last_problem} if self._last_problem else None
+    def _brief(self, problem: str) -> dict[str, Any]:
+        """As with `run --prompt`, another problem keeps the other fields only of a brief that was named."""
+        request = replace(self._setting.request, prior=())
+        is_named = bool(request.flags.get("input"))
+        found = find_brief(request, self._setting.settings) if is_named or not problem else None
+        brief = found.model_dump(exclude_defaults=True) if found else {}
+        usual = self._last_brief if self._last_brief and self._screen.is_interactive else brief or self._last_brief
+        if not problem and (self._screen.is_interactive or not brief):
+            kept = f'Enter takes "{_shortened(usual["problem_statement"])}"' if usual else "Enter goes back"
+            self._screen.say(f"What is it about? Say what is wrong, and for whom. {kept}.")
+            problem = self._screen.read("problem> ").strip()
+        self._last_brief = (brief if is_named else {}) | {"problem_statement": problem} if problem else usual
+        return self._last_brief
 
     def _agrees(self, question: str, *, default: bool = False) -> bool:
         """A pipe's lines were written without knowing that this would be asked, so none is taken."""

@@ -65,8 +65,10 @@ class Session:
     def _greet(self) -> None:
         hello, hint, is_translated = greeting(self._setting.agent, self._setting.variables)
         if not is_translated:
-            with suppress(BmadError, ValueError), self._screen.busy("Starting"):
-                hello, hint = filter(None, self._model().translate(f"{hello}\n{hint}").splitlines())
+            with suppress(BmadError, ValueError):
+                conversation = self._model()
+                with self._screen.busy("Starting"):
+                    hello, hint = filter(None, conversation.translate(f"{hello}\n{hint}").splitlines())
         self._screen.say(f"{self._setting.agent.icon} {hello}")
         self._show(self._setting.menu)
         self._screen.say(hint)
@@ -144,6 +146,7 @@ class Session:
         elif choice.obstacle:
             raise InputError("not_available", f"{item.code or choice.text} isn't available. {choice.obstacle}")
         elif choice.target.workflow:
+            self._screen.note(f"{item.code} {choice.text}")
             asked = {"menu_request": setting.resolved(item.action)} if item.action else {}
             data = self._data(choice)
             self._start(choice.target.workflow, request, asked | ({"data": data} if data else {}))
@@ -172,8 +175,10 @@ class Session:
         self._is_talking = False
         if transcript := self._conversation and self._conversation.transcript():
             extras = extras | {"conversation_before_this": transcript}
-        self.exit_code = self.launcher.start(workflow, problem, extras) or self.exit_code
-        self._screen.note(f"Back with {self._setting.agent.display_name}. {self._codes['menu']} shows the menu.")
+        code = self.launcher.start(workflow, problem, extras)
+        self.exit_code = code or self.exit_code
+        outcome = "Nothing was started" if code is None else f"Back with {self._setting.agent.display_name}"
+        self._screen.note(f"{outcome}. {self._codes['menu']} shows the menu.")
 
     def _help(self, question: str) -> None:
         pack = self._setting.pack
@@ -222,7 +227,8 @@ class Session:
                 raise InputError(error.code, f"{cause} The menu's workflows run without one.") from error
             if model == OUTLINE:
                 raise InputError("no_credentials", "Outline mode has no model to talk to. Set a key, or pass --model.")
-            from bmad_graph._chat.conversation import Conversation
+            with self._screen.busy("Starting"):
+                from bmad_graph._chat.conversation import Conversation
 
             self._conversation = Conversation(setting, self._screen, model)
         return self._conversation

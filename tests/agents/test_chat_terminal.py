@@ -43,6 +43,20 @@ def test_a_conversation_survives_ctrl_c_and_leads_to_a_workflow(starter, gemini)
     assert "Written in step-06-needs" in starter.read("_bmad-output/planning-artifacts/empathy-map.md")
 
 
+def test_a_run_is_attended_and_saved_for_later(starter, gemini, cli):
+    starter.add({"bmad_input.json": '{"problem_statement": "Clerks pay twice"}'})
+    with Terminal("chat", "pm", cwd=starter.root) as terminal:
+        for prompt, line in (("\n> ", "3"), ('takes "Clerks pay twice".\n\nproblem> ', ""), ("save and quit", "q")):
+            terminal.expect(prompt)
+            terminal.send(line)
+        terminal.expect("Back with Ines")
+        for _ in range(2):
+            terminal.expect("\n> ")
+            terminal.press(CTRL_C)
+        assert terminal.wait() == 130
+    assert [run["status"] for run in cli("runs", "--json").json["runs"]] == ["waiting"]
+
+
 @pytest.mark.parametrize(("release", "typed"), [("6.0.4", "create prd"), ("6.12.0", "prd")])
 def test_an_upstream_agent_without_a_key(tmp_path, release, typed):
     with Terminal("chat", "pm", "--review", "none", cwd=release_project(release, tmp_path)) as terminal:
