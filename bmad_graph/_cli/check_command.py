@@ -1,14 +1,13 @@
 """`check`. It needs no pack and no model."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from typer import Argument
+from typer import Argument, Option
 
 from bmad_graph._cli import options
 from bmad_graph._cli.doctor_command import FOUND_ERRORS
-from bmad_graph._cli.output import counted, note, one_line, print_json
+from bmad_graph._cli.output import note, print_json
 
 
 def check(
@@ -16,9 +15,11 @@ def check(
     catalog: options.Catalogs = None,
     repo: options.Repos = None,
     project: options.Project = None,
+    form: Annotated[Literal["text", "github"], Option("--format", help="github prints annotations.")] = "text",
     as_json: options.AsJson = False,
 ) -> int:
-    """Check that documents name only tables, columns and files that exist."""
+    """Check that stories cover the PRD, and that documents name only what exists."""
+    from bmad_graph._cli import check_output
     from bmad_graph._cli.sync_bar import sync_bar
     from bmad_graph._discovery.sources import check_sources, configured_sources
     from bmad_graph._runs.checking import check_documents, read_documents
@@ -38,13 +39,11 @@ def check(
     if not settings.catalog and not settings.repo:
         note("note: No name was looked up. Pass --catalog or --repo for that.")
     checked = check_documents(folder, texts, sources)
-    errors = sum(finding.severity == "error" for finding in checked.findings)
+    for message in check_output.notes(checked):
+        note(f"note: {message}")
     if as_json:
-        print_json(asdict(checked))
+        print_json(check_output.as_json(checked))
     else:
-        for finding in checked.findings:
-            place = f"{finding.file}:{finding.line}: " if finding.file else ""
-            print(one_line(f"{place}{finding.severity}: {finding.message}"))
-        totals = counted(errors, "error"), counted(len(checked.findings) - errors, "warning")
-        print(f"{counted(len(checked.files), 'file')}, {counted(checked.names, 'name')}: {', '.join(totals)}.")
-    return FOUND_ERRORS if errors else 0
+        show_finding = check_output.annotation if form == "github" else check_output.finding_line
+        print(*map(show_finding, checked.findings), *check_output.summary(checked), sep="\n")
+    return FOUND_ERRORS if any(finding.severity == "error" for finding in checked.findings) else 0

@@ -1,7 +1,7 @@
 """The epics and stories of a document, in any language."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from bmad_graph._documents.citations import citations
@@ -27,8 +27,8 @@ _ANY_WORD = re.compile(
 )
 _BOLD_LINE = re.compile(r"\*\*[^*]+\*\*[^\w*]*|\*\*[^*]+(?:[:：]\*\*|\*\*[:：]).*")
 _SUMMING_UP = re.compile(
-    rf"\W*(?:(?:{EPIC_WORD}) \S+ (?:summary|complete|total|FR|coverage|stories)|(?:N?FRs? |requirements? )?coverage (?:map|matrix)"
-    r"|total (?:stories|epics))",
+    rf"\W*(?:(?:{EPIC_WORD}) \S+ (?:summary|complete|total|FR|coverage|stories)"
+    r"|(?:N?FRs? |requirements? )?coverage (?:map|matrix)|total (?:stories|epics))",
     re.IGNORECASE,
 )
 
@@ -64,8 +64,8 @@ class _Head:
     is_story: bool
 
 
-def read_backlog(text: str, known: Sequence[str] = ()) -> list[Epic]:
-    """Each epic once, however often it is listed. `known`, the PRD's keys, lets FR1–FR5 take in an FR4a."""
+def read_backlog(text: str, known: Collection[str] = ()) -> list[Epic]:
+    """Each epic once, however often it is listed. `known`, the PRD's keys, lets FR1-FR5 take in an FR4a."""
     lines = read_lines(text)
     heads = _heads(lines)
     ends = [head.line.number - 1 for head in heads[1:]] + [len(lines)]
@@ -92,6 +92,10 @@ def read_backlog(text: str, known: Sequence[str] = ()) -> list[Epic]:
 def epic_named(title: str) -> str | None:
     """The id of the epic that a heading or a line opens with."""
     return found[1] if (found := _EPIC.match(title)) else None
+
+
+def story_named(title: str) -> str | None:
+    return found[1] if (found := _STORY.match(title)) else None
 
 
 def _heads(lines: Sequence[Line]) -> list[_Head]:
@@ -153,7 +157,7 @@ def _epic_number(story: str, listed: set[str], current: Epic | None) -> str:
     return named[-1] if named else here or next(iter(prefixes), "")
 
 
-def _story(head: _Head, own: Sequence[Line], known: Sequence[str]) -> Story:
+def _story(head: _Head, own: Sequence[Line], known: Collection[str]) -> Story:
     cited = dict.fromkeys(each.key for line in (head.line, *own) for each in citations(line.text, known))
     criteria = tuple(read_criteria(own))
     return Story(

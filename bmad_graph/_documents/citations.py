@@ -1,7 +1,7 @@
 """The requirement ids that a text names, with ranges and short lists spelled out."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from bmad_graph._documents.requirements import ID, key_of
@@ -25,7 +25,7 @@ class Citation:
     key: str
 
 
-def citations(line: str, known: Sequence[str] = ()) -> Iterator[Citation]:
+def citations(line: str, known: Collection[str] = ()) -> Iterator[Citation]:
     """`known` holds the PRD's keys. A range between two of them covers what the PRD has there, and skips its gaps."""
     position = 0
     while found := ID.search(line, position):
@@ -39,7 +39,7 @@ def citations(line: str, known: Sequence[str] = ()) -> Iterator[Citation]:
             last = ids[-1]
 
 
-def _continuation(line: str, position: int, last: str, known: Sequence[str]) -> tuple[list[str], int] | None:
+def _continuation(line: str, position: int, last: str, known: Collection[str]) -> tuple[list[str], int] | None:
     if found := _RANGE.match(line, position):
         end, stop = found[1], found.end()
         if (part := re.match(r"-\d+", line[stop : stop + 5])) and key_of(end + part[0]) in known:
@@ -58,14 +58,14 @@ def _continuation(line: str, position: int, last: str, known: Sequence[str]) -> 
     return None
 
 
-def _between(first: str, last: str, known: Sequence[str]) -> list[str]:
+def _between(first: str, last: str, known: Collection[str]) -> list[str]:
     low, high = key_of(first), key_of(last)
     if _family(low) != _family(high):
         return []
     if low in known and high in known:
         depth = max(low.count("."), high.count("."))
         kin = (key for key in known if _family(key) == _family(low) and key.count(".") <= depth)
-        return [key for key in kin if _order(low) < _order(key) < _order(high)]
+        return sorted((key for key in kin if _order(low) < _order(key) < _order(high)), key=_order)
     (stem, start, letter), (other_stem, end, other_letter) = _split(low), _split(high)
     if stem != other_stem or int(end) - int(start) > MAX_RANGE:
         return []

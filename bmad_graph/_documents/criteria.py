@@ -6,10 +6,14 @@ from collections.abc import Iterator, Sequence
 from bmad_graph._documents.lines import LIST_MARK, RULE, Line, cells, plain
 
 _GIVEN = (
-    r"given|étant donnée?s?|etant donnée?s?|soit|sachant|dad[oa]s?|dat[oaie]|gegeben|angenommen|gegeven|stel|givet|gitt"
-    r"|zakładając|mając|diyelim ki|дано|допустим|нехай|cho|giả sử|diberikan|假设|假如|假定|给定|給定|假設|前提|조건|주어진"
+    r"given|étant donnée?s?|etant donnée?s?|soit|sachant|dad[oa]s?|dat[oaie]|gegeben|angenommen|gegeven"
+    r"|stel|givet|gitt|zakładając|mając|diyelim ki|дано|допустим|нехай|cho|giả sử|diberikan"
+    r"|假设|假如|假定|给定|給定|假設|前提|조건|주어진"
 )
-_WHEN = r"when|quand|lorsque|cuando|quando|wenn|wanneer|als|när|når|gdy|kiedy|eğer|когда|коли|khi|ketika|当|當|もし|만일|만약"
+_WHEN = (
+    r"when|quand|lorsque|cuando|quando|wenn|wanneer|als|när|når|gdy|kiedy|eğer"
+    r"|когда|коли|khi|ketika|当|當|もし|만일|만약"
+)
 _THEN = (
     r"then|alors|entonces|então|entao|allora|dann|dan|så|wtedy|o zaman|тогда|то|тоді|thì|maka"
     r"|那么|那麼|则|則|ならば|그러면"
@@ -24,7 +28,8 @@ _HAS_THEN = re.compile(rf"(?:(?<![^\W_])|(?=[\u3040-\u9fff]))(?:{_THEN}){_WORD_E
 _LABEL = re.compile(
     r"[\W\d_]*(?:acceptance(?: criteria| tests?| scenarios?)?|ACs?|success criteria|done when"
     r"|(?:crit[eèé]r|scénario)\w* d\w?\W?(?:ac|valid)\w+|(?:akzeptanz|abnahme)kriterien|acceptatiecriteria"
-    r"|acceptanskriterier|kryteria akceptacji|kabul kriterleri|kriteria penerimaan|критери\w+ при\w+|tiêu chí [\w ]{3,20}"
+    r"|acceptanskriterier|kryteria akceptacji|kabul kriterleri|kriteria penerimaan|критери\w+ при\w+"
+    r"|tiêu chí [\w ]{3,20}"
     r"|验收标准|验收条件|驗收標準|驗收條件|接受标准|受け?入れ?(?:基準|条件)|(?:인수|수용|수락|승인) ?(?:기준|조건))"
     r"[*_ ]*(?:\([^()]*\)[*_ ]*)?(?:[:：][*_ ]*(.*)|$)",
     re.IGNORECASE,

@@ -89,13 +89,14 @@ def read_requirements(text: str) -> list[Requirement]:
 
 def _openings(lines: Sequence[Line]) -> Iterator[_Opening]:
     headings: tuple[Line, ...] = ()
+    title = next((line for line in lines if line.level), None)
     for line in lines:
         if line.level:
             headings = tuple(heading for heading in headings if heading.level < line.level)
         if found := _opening_id(line):
             rest = line.text[found.end() :]
             yield _Opening(line, found[0], rest, bool(line.level or _SEPARATOR.match(rest)), headings)
-        if line.level:
+        if line.level > 1 or (line.level and line is not title):
             headings = (*headings, line)
 
 
@@ -103,6 +104,8 @@ def _opening_id(line: Line) -> re.Match[str] | None:
     if not (found := ID.search(line.text)):
         return None
     before = line.text[: found.start()]
+    if "[" in before and re.match(r"[^\[\]]*\]\(", line.text[found.end() :]):
+        return None  # A table of contents.
     unexplained = before[lead.end() :] if (lead := _LEAD.match(before)) else before
     if before.lstrip().startswith("|") and not re.match(
         r"[*`~\]]*\s*(?:[:：]|\|\s*[^\s|])|.*\|.*\|", line.text[found.end() :]
@@ -154,7 +157,7 @@ def _requirement(opening: _Opening, following: Sequence[Line]) -> Requirement:
     is_struck = "~~" in line.text.partition(opening.id)[0]
     standing = "withdrawn" if is_struck and standing_of(rest, details) == "live" else standing_of(rest, details)
     if standing == "live":
-        standing = standing_under([heading.title for heading in opening.headings if heading.level > 1], rest)
+        standing = standing_under([heading.title for heading in opening.headings], rest)
     return Requirement(opening.id, opening.key, text, line.number, is_functional(opening.key), standing, details)
 
 

@@ -1,20 +1,26 @@
 """Checking documents, ours or anyone's, with no model."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bmad_graph._checks.finding import PlacedFinding
 from bmad_graph._checks.grounding.document import Grounding
+from bmad_graph._checks.trace.coverage import Trace
+from bmad_graph._checks.trace.report import trace_documents
 from bmad_graph._discovery.access import refusal
 from bmad_graph._discovery.sources import Sources
-from bmad_graph._documents.inputs import documents_under, parts_of
-from bmad_graph._documents.marks import INPUTS_KEY
+from bmad_graph._documents.digests import body_digest
+from bmad_graph._documents.inputs import documents_under, parts_of, read_parts
+from bmad_graph._documents.marks import INPUT_DIGESTS_KEY, INPUTS_KEY
 from bmad_graph._errors import InputError, did_you_mean
 from bmad_graph._text.files import is_there, read_text
 from bmad_graph._text.frontmatter import parse_page
 
 MAX_FILES = 1_000
+
+_NOT_A_PLAN = re.compile(r"(^|/)(_bmad|bmad-core|templates)/|[._-]template\.md$|(^|/)template\.md$")
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class Checked:
     names: int
     """How many names of tables, columns and files were looked up."""
     findings: list[PlacedFinding]
+    traces: list[Trace]
 
 
 def read_documents(paths: Sequence[Path]) -> dict[Path, str]:
@@ -51,10 +58,13 @@ def check_documents(project: Path, texts: dict[Path, str], sources: Sources) -> 
         for path, claim in claims
         if claim.verdict.standing == "unverified"
     ]
+    report = trace_documents({path.as_posix(): text for path, text in texts.items()})
+    findings += [*report.findings, *_changed_inputs(project, texts)]
     findings.sort(key=lambda finding: (finding.file, finding.line))
     # A check that could not look must not pass.
     findings += [PlacedFinding("source_unavailable", "error", trouble, None, None) for trouble in sources.troubles]
-    return Checked([path.as_posix() for path in texts], len({claim.verdict for _, claim in claims}), findings)
+    names = len({claim.verdict for _, claim in claims})
+    return Checked([path.as_posix() for path in texts], names, findings, report.traces)
 
 
 def _files(path: Path) -> list[Path]:
@@ -62,11 +72,47 @@ def _files(path: Path) -> list[Path]:
         if not is_there(path):
             near = did_you_mean(path.name, (each.name for each in path.parent.glob("*.md")))
             raise InputError("missing_input", f"There is no file {path}.{near or ' Check the path.'}")
-        return [path]
-    files = parts_of(path) if (path / "index.md").is_file() else documents_under(path)
+        is_index = path.name == "index.md" and path.parent.name.lower() in ("prd", "epics")
+        return parts_of(path.parent) if is_index else [path]
+    found = parts_of(path) if (path / "index.md").is_file() else _shards_in_order(documents_under(path))
+    files = [file for file in found if not _NOT_A_PLAN.search(file.relative_to(path).as_posix())]
     if not files:
         raise InputError("missing_input", f"{path} holds no Markdown document. Name one, or a folder that has some.")
     return files
+
+
+def _shards_in_order(files: list[Path]) -> list[Path]:
+    shards = dict.fromkeys(part for file in files if file.name == "index.md" for part in parts_of(file.parent))
+    return [*(file for file in files if file not in shards), *shards]
+
+
+def _changed_inputs(project: Path, texts: dict[Path, str]) -> Iterator[PlacedFinding]:
+    for path, text in texts.items():
+        stored = parse_page(text).values.get(INPUT_DIGESTS_KEY)
+        for name, digest in stored.items() if isinstance(stored, dict) else ():
+            now = _digest_now(project, path, str(name))
+            if now != str(digest):
+                code, state = ("changed_input", "has changed") if now else ("missing_input", "has gone")
+                message = f"Its input {name} {state} since it was written. Review it, or run its workflow again."
+                line = text.count("\n", 0, max(text.find(INPUT_DIGESTS_KEY), 0)) + 1
+                yield PlacedFinding(code, "warning", message, path.as_posix(), line)
+
+
+def _digest_now(project: Path, document: Path, name: str) -> str | None:
+    for source in _places_of(project, document, name):
+        try:
+            return body_digest(read_parts(parts_of(source)))
+        except InputError:
+            continue
+    return None
+
+
+def _places_of(project: Path, document: Path, name: str) -> Iterator[Path]:
+    """Where an input that `document` names may be. Frontmatter can't send us outside the project."""
+    name = name.replace("\\", "/").removeprefix("{project-root}/")
+    for root, relative in ((project, name), (document.parent, name), (document.parent, Path(name).name)):
+        if not refusal(root, Path(relative), honour_gitignore=False) and is_there(root / relative):
+            yield root / relative
 
 
 def _inputs_of(project: Path, texts: dict[Path, str]) -> Iterator[str]:
@@ -76,10 +122,8 @@ def _inputs_of(project: Path, texts: dict[Path, str]) -> Iterator[str]:
         path, text = waiting.pop()
         listed = parse_page(text).values.get(INPUTS_KEY)
         for name in map(str, listed) if isinstance(listed, list) else ():
-            name = name.replace("\\", "/").removeprefix("{project-root}/")
-            for root, relative in ((project, name), (path.parent, Path(name).name)):
-                source = root / relative
-                if refusal(root, Path(relative), honour_gitignore=False) or source.resolve() in seen:
+            for source in _places_of(project, path, name):
+                if source.resolve() in seen:
                     continue
                 try:
                     waiting.append((source, read_text(source)))

@@ -1,0 +1,1 @@
+"""Tracing a PRD's requirements to stories."""

@@ -1,0 +1,154 @@
+"""One PRD against its epics."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bmad_graph._checks.finding import PlacedFinding
+from bmad_graph._checks.trace.document import Document
+from bmad_graph._checks.trace.totals import false_totals
+from bmad_graph._documents.backlog import Epic, Story, read_backlog
+from bmad_graph._documents.citations import citations
+from bmad_graph._documents.digests import requirement_digest
+from bmad_graph._documents.marks import REQUIREMENT_DIGESTS_KEY
+from bmad_graph._documents.requirements import Requirement, is_functional, key_of
+from bmad_graph._documents.standing import standing_under
+
+MAX_QUOTED = 80
+
+
+@dataclass
+class Trace:
+    """Requirements go by their ids as the PRD spells them."""
+
+    prd: str | None
+    backlog: str | None
+    requirements: list[Requirement]
+    """The functional ones, whatever their standing."""
+    epics: list[Epic]
+    matrix: dict[str, list[str]] = field(default_factory=dict)
+    """The stories that cite each functional requirement."""
+    traced: bool = False
+    """False where one of the two documents is missing, and for v4."""
+    uncited: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+    stale: list[str] = field(default_factory=list)
+    """Stories that cite a requirement which has changed since they were written."""
+    findings: list[PlacedFinding] = field(default_factory=list)
+
+    @property
+    def stories(self) -> list[Story]:
+        return [story for epic in self.epics for story in epic.stories]
+
+
+def trace_pair(prd: Document | None, backlog: Document | None) -> Trace:
+    defined = {each.key: each for each in prd.requirements} if prd else {}
+    functional = [each for each in defined.values() if each.functional]
+    epics = read_backlog(backlog.text, defined) if backlog else []
+    trace = Trace(prd.name if prd else None, backlog.name if backlog else None, functional, epics)
+    citing = _citing(trace.stories, defined)
+    trace.matrix = {each.id: citing.get(each.key, []) for each in functional}
+    if not backlog:
+        return trace
+    trace.findings += [*_hollow(backlog, epics), *false_totals(backlog, epics)]
+    if not prd:
+        return trace
+    if prd is backlog and not any(trace.matrix.values()):
+        message = "Its stories cite no requirement ids, as is usual in BMAD v4, so coverage cannot be traced."
+        trace.findings.append(prd.finding("untraceable", "warning", message, trace.stories[0].line))
+        return trace
+    trace.traced = bool(functional)
+    if not functional:
+        message = "It has no requirement ids, so coverage cannot be traced. Number its requirements FR1, FR2 and so on."
+        trace.findings.append(prd.finding("untraceable", "warning", message))
+    mentions = _mentions(backlog, defined)
+    _add_uncited(trace, prd, mentions)
+    _add_unknown(trace, prd, backlog, mentions)
+    _add_stale(trace, backlog, defined)
+    return trace
+
+
+def _citing(stories: Sequence[Story], defined: Mapping[str, Requirement]) -> dict[str, list[str]]:
+    """To cite FR2.1 is also to cite FR2, which groups it."""
+    citing: dict[str, list[str]] = {}
+    for story in stories:
+        for key in {each for cited in story.cites if cited in defined for each in (cited, *_groups(cited))}:
+            citing.setdefault(key, []).append(story.id)
+    return citing
+
+
+def _groups(key: str) -> list[str]:
+    return [key[: dot.start()] for dot in re.finditer(r"\.", key)]
+
+
+def _mentions(backlog: Document, defined: Mapping[str, Requirement]) -> dict[str, tuple[str, int]]:
+    """Each id's first spelling and line, anywhere in the epics."""
+    mentions: dict[str, tuple[str, int]] = {}
+    for line in backlog.lines:
+        for cited in citations(line.text, defined):
+            mentions.setdefault(cited.key, (cited.id, line.number))
+    return mentions
+
+
+def _add_uncited(trace: Trace, prd: Document, mentions: Mapping[str, tuple[str, int]]) -> None:
+    for each in trace.requirements:
+        if each.standing == "live" and not trace.matrix[each.id]:
+            trace.uncited.append(each.id)
+            worse = "" if each.key in mentions else ", and the epics never mention it"
+            text = each.text if len(each.text) <= MAX_QUOTED else f"{each.text[: MAX_QUOTED - 3]}..."
+            message = f"No story cites {each.id}{worse}: {text}"
+            trace.findings.append(prd.finding("uncited_requirement", "error", message, each.line))
+
+
+def _add_unknown(trace: Trace, prd: Document, backlog: Document, mentions: Mapping[str, tuple[str, int]]) -> None:
+    known = {key for each in prd.requirements for key in (each.key, *_groups(each.key))}
+    # Epics often number the non-functional requirements that a PRD only lists.
+    numbers_qualities = any(not each.functional for each in prd.requirements)
+    uses_rf = any(key.startswith("RF") for key in known)
+    for key, (spelled, line) in mentions.items():
+        if key in known or ("FR" not in key and not uses_rf):
+            continue
+        message = f"{spelled} is not a requirement of {prd.name}."
+        if is_functional(key):
+            trace.unknown.append(spelled)
+            trace.findings.append(backlog.finding("unknown_requirement", "error", message, line))
+        elif numbers_qualities:
+            trace.findings.append(backlog.finding("unknown_requirement", "warning", message, line))
+
+
+def _add_stale(trace: Trace, backlog: Document, defined: Mapping[str, Requirement]) -> None:
+    stored = backlog.frontmatter.get(REQUIREMENT_DIGESTS_KEY)
+    changes: dict[str, str] = {}
+    for spelled, digest in stored.items() if isinstance(stored, dict) else ():
+        now = defined.get(key := key_of(str(spelled)))
+        if not now:
+            changes[key] = f"{spelled} was removed"
+        elif requirement_digest(now) != str(digest):
+            changes[key] = f"{now.id} has changed" if now.standing == "live" else f"{now.id} is now {now.standing}"
+    # A range still covers a requirement that has since left the middle of it.
+    epics = read_backlog(backlog.text, {*defined, *changes}) if changes else []
+    for story in (story for epic in epics for story in epic.stories):
+        if reasons := [changes[key] for key in story.cites if key in changes]:
+            trace.stale.append(story.id)
+            message = f"Story {story.id} is stale: since it was written, {' and '.join(reasons)}."
+            trace.findings.append(backlog.finding("stale_story", "error", message, story.line))
+
+
+def _hollow(backlog: Document, epics: Sequence[Epic]) -> Iterator[PlacedFinding]:
+    if not epics:
+        yield backlog.finding("no_stories", "error", "It has no epics and no stories.")
+    for epic in epics:
+        if not epic.stories:
+            is_live = standing_under([epic.title], "") == "live"
+            message = f"Epic {epic.id} has no stories."
+            yield backlog.finding("empty_epic", "error" if is_live else "warning", message, epic.line)
+        lines: dict[str, int] = {}
+        for story in epic.stories:
+            if not story.criteria and standing_under([story.title], "") == "live":
+                yield backlog.finding(
+                    "no_criteria", "error", f"Story {story.id} has no acceptance criteria.", story.line
+                )
+            if lines.setdefault(story.id, story.line) != story.line:
+                file, line = backlog.place(lines[story.id])
+                message = f"There is another story {story.id}, at {file}:{line}."
+                yield backlog.finding("repeated_story", "error", message, story.line)

@@ -1,0 +1,112 @@
+"""Totals of epics and stories that a document states, against what it holds."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from bmad_graph._checks.finding import PlacedFinding
+from bmad_graph._checks.trace.document import Document
+from bmad_graph._documents.backlog import EPIC_WORD, Epic, epic_named
+from bmad_graph._documents.lines import Line, cells, plain
+
+_WORDS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_COUNT = rf"(?<![\w.,/–#-])(\d{{1,4}}|{'|'.join(_WORDS)})(?![\d/%+–-]|[.,]\d)"
+_TOTAL = r"total\w*|in all|overall|altogether|(?:ins)?gesamt|всего|итого|总计|总共|共计|总数|合计|合計|共|총"
+_NOUNS = {
+    "stories": r"(?:user )?stories|histoires|récits|hist[oó]rias|storie|истори[йи]|(?:用户)?故事|ストーリー|스토리|(?-i:story)",
+    "epics": rf"(?:{EPIC_WORD})(?:s|ов|а)?",
+}
+_CLAIMS = {
+    noun: re.compile(
+        rf"{_COUNT} ?(?:个|個|개의?)? ?(?:total |detailed )?(?:{words})(?![a-z]| ?\d| points?)"
+        rf"|(?:(?:{_TOTAL}) (?:number of |de |des |d')?(?:{words})(?: created| count)?|(?:{words}) ?(?:{_TOTAL}|count)"
+        rf"|^\W*(?:{words}))\s*[:：|=]\s*{_COUNT}(?=\s*(?:$|[^\w\s]|stor|epic|user|total|across|个))",
+        re.IGNORECASE,
+    )
+    for noun, words in _NOUNS.items()
+}
+_SAYS_TOTAL = re.compile(rf"(?<![a-z])(?:{_TOTAL})", re.IGNORECASE)
+_NOT_THE_WHOLE = re.compile(
+    r"[~≈]|estim|approx|about \d|around \d|at least|up to|\bper\b|\beach\b|\bmvp\b|phase|sprint|remaining|\bnew\b|added"
+    r"|\bwas\b|original|previous|deferred|\bP[0-3]\b|\bfirst\b|\bv\d",
+    re.IGNORECASE,
+)
+_NAMES_AN_EPIC = re.compile(rf"(?:{EPIC_WORD})s? ?\d", re.IGNORECASE)
+
+
+def false_totals(backlog: Document, epics: Sequence[Epic]) -> Iterator[PlacedFinding]:
+    """Only a plain claim about the whole document or one epic counts: no estimate, and no part such as the MVP."""
+    whole = {"epics": len(epics), "stories": sum(len(epic.stories) for epic in epics)}
+    sizes = {epic.id.upper(): len(epic.stories) for epic in epics}
+    told = {line for epic in epics for story in epic.stories for line in range(story.line, story.last_line + 1)}
+    for line, text, titles in _statements(backlog.lines):
+        claims = {noun: _number(found) for noun, pattern in _CLAIMS.items() if (found := pattern.search(text))}
+        if not claims or line.number in told or _is_partial(text, claims):
+            continue
+        epic = next(filter(None, map(epic_named, (text, *reversed(titles)))), "").upper()
+        is_whole = not epic_named(text) and (not epic or _sounds_whole(claims, sizes.get(epic, 0), whole))
+        if is_whole and claims == {"stories": _size_above(line, epics)}:
+            continue  # Each epic may end with a summary of its own.
+        if is_whole and _is_about_the_whole(text, titles, claims, whole):
+            for noun, stated in claims.items():
+                if stated != whole[noun]:
+                    message = f"It says {stated} {noun}, and has {whole[noun]}."
+                    yield backlog.finding("false_total", "error", message, line.number)
+        elif epic in sizes and not is_whole and _is_about_an_epic(text):
+            if claims.get("stories") not in (None, sizes[epic]):
+                message = f"It says {claims['stories']} stories for epic {epic}, which has {sizes[epic]}."
+                yield backlog.finding("false_total", "warning", message, line.number)
+
+
+def _sounds_whole(claims: dict[str, int], size: int, whole: dict[str, int]) -> bool:
+    """The document's closing words often stand under its last epic."""
+    return "epics" in claims or abs(claims["stories"] - whole["stories"]) <= abs(claims["stories"] - size)
+
+
+def _size_above(line: Line, epics: Sequence[Epic]) -> int | None:
+    return next((len(epic.stories) for epic in reversed(epics) if epic.stories and epic.line < line.number), None)
+
+
+def _is_partial(text: str, claims: dict[str, int]) -> bool:
+    """`Total: 40 stories (30 in the MVP)` is still a claim about the whole."""
+    ends = [found.end() for noun in claims if (found := _CLAIMS[noun].search(text))]
+    return bool(
+        _NOT_THE_WHOLE.search(text[: max(ends)])
+        or re.match(r" \(?(?:per|each|estim|for|in (?!total|all))", text[max(ends) :])
+    )
+
+
+def _is_about_the_whole(text: str, titles: Sequence[str], claims: dict[str, int], whole: dict[str, int]) -> bool:
+    if _NAMES_AN_EPIC.search(text.partition("(")[0]) or any(_NOT_THE_WHOLE.search(title) for title in titles[1:]):
+        return False
+    if _SAYS_TOTAL.search(text) or (len(claims) == 2 and claims["epics"] == whole["epics"]):
+        return True
+    return bool(re.search(r"\ball \d+ (?:user )?stories|^\W*(?:stories|epics): \d+$", text, re.IGNORECASE))
+
+
+def _is_about_an_epic(text: str) -> bool:
+    return bool(epic_named(text) or _SAYS_TOTAL.search(text) or len(text) < 30)
+
+
+def _statements(lines: Sequence[Line]) -> Iterator[tuple[Line, str, list[str]]]:
+    """Each line with the headings above it. A table's cell under `Stories` is read as so many stories."""
+    headings: list[Line] = []
+    column = None
+    for line in lines:
+        if line.level:
+            headings = [*(heading for heading in headings if heading.level < line.level), line]
+        text = plain(line.text)
+        row = cells(text) if text.startswith("|") else []
+        if not row:
+            column = None
+        elif column is None:
+            named = (re.fullmatch(rf"\W*(?:{_NOUNS['stories']}|story count)", cell, re.IGNORECASE) for cell in row)
+            column = next((index for index, found in enumerate(named) if found and index), 0)
+        elif 0 < column < len(row) and row[column].isdecimal():
+            text = f"{'Epic ' if row[0][:1].isdigit() else ''}{row[0]}: {row[column]} stories"
+        if text:
+            yield line, text, [heading.title for heading in headings]
+
+
+def _number(found: re.Match[str]) -> int:
+    word = (found[1] or found[2]).casefold()
+    return _WORDS.index(word) + 1 if word in _WORDS else int(word) if word.isdecimal() else 0
