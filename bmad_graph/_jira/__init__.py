@@ -1,0 +1,1 @@
+"""Jira Cloud and Data Center: a ticket becomes a brief, and a backlog becomes issues."""
