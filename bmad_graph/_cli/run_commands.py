@@ -12,7 +12,10 @@ from bmad_graph._errors import InputError
 
 
 def run(
-    workflow: Annotated[str | None, Argument(metavar="NAME", help="The workflow. Default: the brief's goal.")] = None,
+    workflow: Annotated[
+        list[str] | None,
+        Argument(metavar="[NAME]...", help="Workflows in order, or `plan`. Default: the brief's goal."),
+    ] = None,
     input: Annotated[
         Path | None, Option("--input", metavar="FILE", help="The brief: JSON or Markdown. Default: bmad_input.json.")
     ] = None,
@@ -39,7 +42,7 @@ def run(
     project: options.Project = None,
     as_json: options.AsJson = False,
 ) -> int:
-    """Run a workflow on a brief."""
+    """Run a workflow, or several in order, on a brief."""
     given = dict(locals())
     from bmad_graph._runs.launch import start_run
 

@@ -27,15 +27,14 @@ def studio(
 
     from bmad_graph._runs.checkpoints import thread_config
     from bmad_graph._store.run_store import RunStore
-    from bmad_graph._workflow.model import Workflow
 
     store, server = RunStore(options.project_folder(project), session_id), f"http://127.0.0.1:{port}"
     if (record := store.load()).embedded:
         raise InputError("embedded_run", f"Studio or another graph began run {session_id}. Its thread is there.")
-    thread = thread_config(session_id, 0)["configurable"]["thread_id"]
+    thread = thread_config(session_id, record.position)["configurable"]["thread_id"]
     try:
         with httpx.Client(base_url=server, timeout=30, trust_env=False) as client:
-            graph, assistant = _assistant(client, Workflow.model_validate_json(store.get(record.workflows[0])))
+            graph, assistant = _assistant(client, store.workflows()[record.position])
             metadata = {"graph_id": graph, "assistant_id": assistant, "session_id": session_id}
             body = {"thread_id": thread, "metadata": metadata, "if_exists": "do_nothing"}
             client.post("/threads", json=body).raise_for_status()

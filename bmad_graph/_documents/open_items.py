@@ -42,6 +42,20 @@ def with_open_items(body: str, assumptions: Sequence[str], questions: Sequence[s
     return document.render()
 
 
+def without_open_items(body: str, settled: Sequence[str]) -> str:
+    """`body` with these items gone from the closing section, and with it any heading that they leave empty."""
+    document, gone = parse_sections(body), set(map(_untagged, settled))
+    closing = next((section for section in chapters(document) if section.key == Section(2, TITLE).key), None)
+    if not gone or closing is None:
+        return body
+    for part in closing.children:
+        part.text = "\n".join(line for line in part.text.split("\n") if _untagged(_LIST_MARK.sub("", line)) not in gone)
+    closing.children = [part for part in closing.children if part.text.strip() or part.children]
+    if not closing.children and not closing.text.strip():
+        chapters(document).remove(closing)
+    return document.render()
+
+
 def _statements(text: str) -> Iterator[str]:
     """Just the tagged cells and sentences, since the rest of a row or a paragraph may have a source."""
     lines, header = text.split("\n"), []

@@ -8,6 +8,7 @@ from bmad_graph._engine.grounding import checked_documents
 from bmad_graph._engine.prompting import render
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Document
+from bmad_graph._store.run_store import content_hash
 
 _ORDER = ("absent", "unverified", "new", "found")
 
@@ -33,5 +34,7 @@ def evidence_document(run: Run, grounding: Grounding) -> dict[str, Document]:
         web_sources=run.state["web_sources"],
     )
     name = PurePosixPath(main).with_suffix(EVIDENCE_SUFFIX).as_posix()
-    # An earlier run's evidence is kept as a backup.
-    return {name: Document(text=run.store.put(f"{text}\n"), published=None, seen=[], replaces=name)}
+    # Another run's evidence is kept as a backup.
+    ours = [stage.documents[name] for stage in run.store.load().stages if name in stage.documents]
+    replaces = None if content_hash(run.folder.read(name) or "") in ours else name
+    return {name: Document(text=run.store.put(f"{text}\n"), published=None, seen=ours, replaces=replaces)}

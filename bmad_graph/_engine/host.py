@@ -47,6 +47,8 @@ class Host:
     """Where one graph serves many runs: the host with one run's own settings and sources, by its session id."""
     files_kept_by: str | None = None
     """The run that keeps fetched files, if it is not `session_id`."""
+    subfolder: str = "."
+    """Where in its usual folder a new document goes. A fork has its own."""
     listeners: Sequence[Listener] = ()
     on_text: Callable[[str], None] | None = None
     """Sees the planner's reply as it is written. Other roles work side by side, so they are not streamed."""

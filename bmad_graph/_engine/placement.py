@@ -16,6 +16,7 @@ from bmad_graph._text.files import read_text
 from bmad_graph._text.frontmatter import Page, parse_page
 from bmad_graph._text.variables import VARIABLE
 from bmad_graph._workflow.model import Output, Workflow
+from bmad_graph._workflow.revision import can_be_updated
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ def _path_pattern(output: Output) -> str:
 
 
 def _folder_for(host: Host, workflow: Workflow, brief: Brief, name: str | None) -> OutputFolder:
-    usual = host.usual_folder(workflow)
+    usual = host.usual_folder(workflow).subfolder(host.subfolder)
     if not brief.jira_ticket or name is None:
         return usual
     own = usual.subfolder(brief.jira_ticket)
@@ -156,7 +157,8 @@ def _continuable(host: Host, workflow: Workflow, brief: Brief, placement: Placem
         raise _exists(host, path, 'exists. For another story, name it, as in --prompt "story 1.2"')
     if progress.state == "finished":
         gap = f", though without {', '.join(progress.missing)}" if progress.missing else ""
-        raise _exists(host, path, f"is finished{gap}")
+        update = ". To revise it, pass --intent update" if can_be_updated(workflow) else ""
+        raise _exists(host, path, f"is finished{gap}{update}")
     if is_for_other_work(page, brief.jira_ticket, brief.problem_statement):
         raise _exists(host, path, "was begun for another brief")
     if progress.state == "unknown" and not _is_bare_template(page, workflow):

@@ -16,15 +16,17 @@ from bmad_graph._engine.inputs import rivals
 from bmad_graph._engine.limits import require_price
 from bmad_graph._engine.placement import Placement
 from bmad_graph._engine.run import Run, guarded, model_override
+from bmad_graph._engine.stages import earlier_documents, inherited
 from bmad_graph._engine.state import Document, InputDocument, RunState, Setup, Update, WorkflowInput
 from bmad_graph._engine.surroundings import brief_findings, look_around, with_source_findings
 from bmad_graph._engine.survey import Survey, survey
 from bmad_graph._store.brief import parse_brief
 from bmad_graph._store.events import Notice
-from bmad_graph._store.record import BmadResult, RunRecord
+from bmad_graph._store.record import BmadResult, RunRecord, Stage
 from bmad_graph._store.run_store import RunStore, new_session_id
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._workflow.model import Workflow
+from bmad_graph._workflow.revision import ANSWERS
 from bmad_graph._workflow.step_names import reviewed_steps
 
 
@@ -38,12 +40,14 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
         brief = parse_brief(fields, "the graph's input")
         overwrite = form.get("overwrite") is True
     model = host.choose_model(model_override(runtime))
-    found = survey(host, workflow, brief, model, overwrite=overwrite)
+    earlier = earlier_documents(record) if host.session_id else []
+    reading = brief.model_copy(update={"prior_artifacts": list(dict.fromkeys([*earlier, *brief.prior_artifacts]))})
+    found = survey(host, workflow, reading, model, overwrite=overwrite)
     if not host.session_id:
         result = BmadResult(session_id=store.session_id, workflow=workflow.name, status="running")
         require_price(model, host.settings.max_cost)
         record = RunRecord(
-            workflows=[],
+            stages=[],
             brief=brief,
             overwrite=overwrite,
             review=reviewed_steps(form.get("review") or "none", [workflow]),
@@ -52,9 +56,13 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
             embedded=True,
             result=result,
         )
-        store.save(record.model_copy(update={"workflows": [store.put(workflow.model_dump_json())]}))
+        record.stages = [Stage(workflow=store.put(workflow.model_dump_json()))]
+        store.save(record)
+    carried = inherited(store, record)
     setup = Setup(
         session_id=store.session_id,
+        position=record.position,
+        rounds_before=len(carried.get("evidence", [])),
         workflow=store.put(workflow.model_dump_json()),
         brief=store.put(brief.model_dump_json()),
         model=model,
@@ -81,6 +89,7 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
         tasks_run=0,
         web_sources=[],
         decisions=[],
+        earlier_notes=[],
         said=[],
         questions_answered=0,
         reported={},
@@ -90,6 +99,7 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
         artifacts=[],
         bmad_result={},
     )
+    state.update(carried)  # type: ignore[typeddict-item]
     return {**state, **guarded(Run(host, state, runtime), partial(_begin, found))}
 
 
@@ -114,7 +124,7 @@ def _input_variables(host: Host, workflow: Workflow, found: Survey) -> dict[str,
 def _begin(found: Survey, run: Run) -> Update:
     others = {"other_documents": [*map(run.host.portable, found.other_documents)]}
     run.setup["surroundings"] = run.store.put(json.dumps(look_around(run) | others))
-    run.state["findings"] = with_source_findings(run, brief_findings(run))
+    run.state["findings"] = with_source_findings(run, run.state["findings"] or brief_findings(run))
     return {"findings": run.state["findings"]} | _warn(run, found) | _open_document(run, found.placement)
 
 
@@ -163,7 +173,8 @@ def _open_document(run: Run, placement: Placement) -> Update:
     if progress and progress.guessed:
         guessed = ", ".join(progress.guessed)
         run.emit(Notice(message=f"These are no steps of the pack, and were matched by number: {guessed}."))
-    has_content = is_begun and bool(parse_page(text).body.strip())
+    # An answer may settle a question and change no section.
+    has_content = (is_begun and bool(parse_page(text).body.strip())) or run.workflow.intent == ANSWERS
     return {
         "documents": {name: document},
         "done_before": list(progress.done) if progress else [],

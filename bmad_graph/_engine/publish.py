@@ -28,7 +28,8 @@ def publish(run: Run) -> Update:
     run.state.update({"documents": documents, "findings": findings})
     result = result_of(run, "running")
     texts = {name: documents[name]["text"] for name in run.published}
-    run.store.update(result=result, folder=run.state["folder"], documents=texts)
+    placed = {"folder": run.state["folder"], "document": run.setup["document"], "documents": texts}
+    run.store.update(result=result, stages=run.store.load().with_stage(run.setup["position"], **placed))
     return {"documents": documents, "findings": findings, "artifacts": result.artifacts}
 
 

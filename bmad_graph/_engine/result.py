@@ -10,6 +10,10 @@ if TYPE_CHECKING:
 
 
 def result_of(run: "Run", status: Status) -> BmadResult:
+    return run.store.load().whole_result(run.setup["position"], stage_result(run, status))
+
+
+def stage_result(run: "Run", status: Status) -> BmadResult:
     state, document = run.state, run.setup["document"]
     return BmadResult(
         session_id=run.store.session_id,

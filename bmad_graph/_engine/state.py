@@ -53,6 +53,10 @@ class Setup(TypedDict):
     """What `prepare` fixes for the whole run."""
 
     session_id: str
+    position: int
+    """Which of the run's stages this is."""
+    rounds_before: int
+    """How much of the evidence is from earlier stages."""
     workflow: Hash
     brief: Hash
     model: str
@@ -202,6 +206,8 @@ class RunState(TypedDict, total=False):
     tasks_run: int
     web_sources: list[dict[str, str]]
     decisions: list[Decision]
+    earlier_notes: list[Hash]
+    """Those of earlier stages."""
     said: list[Said]
     questions_answered: int
     reported: dict[str, Any]

@@ -7,8 +7,9 @@ from bmad_graph._documents.progress import next_after
 from bmad_graph._engine.evidence_file import evidence_document
 from bmad_graph._engine.grounding import grounding_of, with_name_findings
 from bmad_graph._engine.publish import publish
-from bmad_graph._engine.result import headless_result, result_of
+from bmad_graph._engine.result import headless_result, stage_result
 from bmad_graph._engine.run import Run
+from bmad_graph._engine.stages import hand_on
 from bmad_graph._engine.state import Attendance, RunState, Task, Turn, Update
 from bmad_graph._store.events import StepFinished, StepSkipped, StepStarted
 from bmad_graph._store.record import Status
@@ -25,7 +26,8 @@ def visit_step(step_id: str, run: Run) -> Update:
         run.emit(StepSkipped(step=step_id))
         remaining = [step for step in done_before if step != step_id]
         return {"done_before": remaining, "next_step": next_after(run.workflow, step_id, set(remaining))}
-    run.store.mark_start(step_id, json.dumps({key: run.state.get(key) for key in RunState.__annotations__}))
+    state = {key: run.state.get(key) for key in RunState.__annotations__}
+    run.store.mark_start(run.setup["position"], step_id, json.dumps(state))
     run.emit(StepStarted(step=step_id, title=run.workflow.step(step_id).title))
     opened = Turn(
         step=step_id,
@@ -91,11 +93,12 @@ def finish(run: Run) -> Update:
         run.state["documents"] |= evidence_document(run, grounding)
     run.state["findings"] = [*run.state["findings"], *_failed_gates(run)]
     update = publish(run)
-    result = result_of(run, "complete")
-    status: Status = "partial" if result.open_questions or result.findings else "complete"
-    result.status = "outline" if run.is_outline else status
-    result.headless = headless_result(run, result)
-    run.store.update(result=result)
+    own, record, position = stage_result(run, "complete"), run.store.load(), run.setup["position"]
+    status: Status = "partial" if own.open_questions or own.findings else "complete"
+    own.status = "outline" if run.is_outline else status
+    own.headless = headless_result(run, own)
+    result = record.whole_result(position, own)
+    run.store.update(result=result, stages=record.with_stage(position, result=own, handed_on=hand_on(run)))
     return update | {"bmad_result": result.model_dump(mode="json")}
 
 

@@ -1,8 +1,10 @@
 """Everything that can be known to be wrong before a run starts. It changes nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
+from fnmatch import fnmatch
+from pathlib import Path, PurePosixPath
 
 from bmad_graph._discovery.sources import check_sources
 from bmad_graph._documents.folder import require_writable
@@ -26,20 +28,33 @@ class Survey:
     """Existing files beside the document that the run may change."""
 
 
-def survey(host: Host, workflow: Workflow, brief: Brief, model: str, *, overwrite: bool) -> Survey:
+def survey(
+    host: Host, workflow: Workflow, brief: Brief, model: str, *, overwrite: bool, promised: Sequence[str] = ()
+) -> Survey:
+    """`promised` names the documents that earlier workflows of the run have yet to write."""
     if workflow.obstacle:
         raise InputError("not_runnable", f"{workflow.name} can't run here: {workflow.obstacle}")
     with host.looking_at_output(brief.prior_artifacts):
-        return _survey(host, workflow, brief, model, overwrite=overwrite)
+        return _survey(host, workflow, brief, model, promised, overwrite=overwrite)
 
 
-def _survey(host: Host, workflow: Workflow, brief: Brief, model: str, *, overwrite: bool) -> Survey:
+def _survey(
+    host: Host, workflow: Workflow, brief: Brief, model: str, promised: Sequence[str], *, overwrite: bool
+) -> Survey:
+    def is_promised(glob: str | None) -> bool:
+        return any(fnmatch(PurePosixPath(name).name.lower(), (glob or "").lower()) for name in promised)
+
+    workflow = workflow.model_copy(update={"inputs": tuple(p for p in workflow.inputs if not is_promised(p.glob))})
     outline, output, finder = model == OUTLINE, workflow.output, InputFinder(host, workflow, brief)
     now = datetime.now().astimezone()
-    variables = run_variables(workflow, brief.problem_statement, now, None if outline else finder.text_of)
+    variables = run_variables(
+        workflow, brief.problem_statement, now, None if outline or is_promised("*epic*") else finder.text_of
+    )
     inputs = finder.gather(workflow.variables | variables, insist=not outline)
     subjects = [each.path for each in inputs if output and each.pattern and each.pattern.glob == output.subject]
-    if subjects and not outline:
+    if output and is_promised(output.subject):
+        placement = Placement(host.usual_folder(workflow), None, variables)
+    elif subjects and not outline:
         placement = place_beside(host, workflow, subjects[0], finder.folders, variables, overwrite=overwrite)
     else:
         placement = place(host, workflow, brief, variables, outline=outline, overwrite=overwrite)

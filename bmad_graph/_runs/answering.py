@@ -6,14 +6,17 @@ from bmad_graph._errors import InputError
 from bmad_graph._runs.request import RunRequest
 from bmad_graph._store.brief import MAX_ANSWER_CHARACTERS
 from bmad_graph._store.events import Answered, Notice
-from bmad_graph._store.record import BmadResult
+from bmad_graph._store.record import BmadResult, RunRecord, Stage
 from bmad_graph._store.run_store import RunStore
+from bmad_graph._workflow.revision import ANSWERS, revision_of
 
 
 @dataclass(frozen=True)
 class Answer:
     question_id: str
     text: str
+    is_afterwards: bool = False
+    """It is a new answer to a finished run's open questions."""
 
 
 def open_question(result: BmadResult) -> str | None:
@@ -41,8 +44,29 @@ def answer_of(request: RunRequest, store: RunStore, result: BmadResult) -> Answe
         for listener in request.listeners:
             listener(Notice(message=f"Question {meant} has had this answer already."))
         return Answer(meant, text)
+    if result.status == "partial" and not request.question_id:
+        return Answer(f"a{len(given) + 1}", text, is_afterwards=True)
     see = f"See how it stands with: bmad-graph show {store.session_id}"
     if request.question_id:
         cause = f"was answered with {given[meant][:80]!r}" if meant in given else "is not open"
         raise InputError("stale_answer", f"Question {meant} of run {store.session_id} {cause}. {see}")
     raise InputError("not_waiting", f"Run {store.session_id} is not waiting for an answer. {see}")
+
+
+def revisions_for(answer: Answer | None, store: RunStore, record: RunRecord) -> list[Stage]:
+    """A further stage for each document with open questions or, where none has any, with findings."""
+    if not answer or not answer.is_afterwards:
+        return []
+    revised, workflows = {stage.revises for stage in record.stages}, store.workflows()
+    standing = {
+        at: stage.result
+        for at, stage in enumerate(record.stages)
+        if stage.result and at not in revised and (stage.document or "").endswith(".md")
+    }
+    concerned = [at for at in standing if standing[at].open_questions] or [
+        at for at in standing if standing[at].findings
+    ]
+    if not concerned:
+        raise InputError("not_waiting", f"Run {store.session_id} has no document that an answer could revise.")
+    frozen = {at: revision_of(workflows[at], ANSWERS, record.stages[at].document).model_dump_json() for at in concerned}
+    return [Stage(workflow=store.put(frozen[at]), revises=at, answer=store.put(answer.text)) for at in concerned]

@@ -23,7 +23,7 @@ PathName = str | PathLike[str]
 
 
 async def run_bmad_workflow(
-    workflow: str,
+    workflow: str | Sequence[str],
     input_artifact: PathName | Mapping[str, Any],
     output_dir: PathName | None = None,
     session_id: str | None = None,
@@ -44,7 +44,7 @@ async def run_bmad_workflow(
     max_cost: float | None = None,
     on_event: Callable[[Any], None] | None = None,
 ) -> BmadResult:
-    """Run a workflow to its end. `input_artifact` is a brief: the path of one, or its fields.
+    """Run a workflow, or several in order. `input_artifact` is a brief: the path of one, or its fields.
 
     A known `session_id` resumes that run. Bad input raises InputError before anything is changed; a run that fails
     later gives a result with status `failed`. Cancelling the task saves the run. `on_event` is called on the run's
@@ -65,7 +65,7 @@ async def run_bmad_workflow(
 
 
 def run_bmad_workflow_sync(
-    workflow: str,
+    workflow: str | Sequence[str],
     input_artifact: PathName | Mapping[str, Any],
     output_dir: PathName | None = None,
     session_id: str | None = None,
@@ -91,7 +91,7 @@ def run_bmad_workflow_sync(
 
 
 def _request(
-    workflow: str,
+    workflow: str | Sequence[str],
     input_artifact: PathName | Mapping[str, Any],
     project: PathName | None,
     on_event: Callable[[Any], None] | None,

@@ -32,6 +32,6 @@ def compare_runs(project: Path, first_id: str, second_id: str | None) -> tuple[s
 
 
 def _documents(store: RunStore) -> dict[str, list[str]]:
-    documents = store.load().documents
+    documents = {name: key for stage in store.load().stages for name, key in stage.documents.items()}
     own = (name for name in documents if not is_decision_log(name) and not name.endswith(EVIDENCE_SUFFIX))
     return {name: store.get(documents[name]).splitlines() for name in own}

@@ -17,10 +17,11 @@ from bmad_graph._engine.stopping import how_it_stopped
 from bmad_graph._errors import BmadError, InputError, RunError
 from bmad_graph._runs.answering import Answer
 from bmad_graph._runs.checkpoints import open_checkpoints, thread_config
+from bmad_graph._runs.republishing import restore_documents
 from bmad_graph._runs.state_copy import CHECKPOINTS, StateCopy, state_copy
 from bmad_graph._store import locks
 from bmad_graph._store.events import Event, Notice, RunEnded, RunStarted, StepStarted
-from bmad_graph._store.record import FINISHED, BmadResult
+from bmad_graph._store.record import BmadResult, RunRecord
 from bmad_graph._store.run_store import RunStore
 from bmad_graph._workflow.model import Workflow
 
@@ -51,33 +52,37 @@ def drive(host: Host, store: RunStore, *, is_new: bool, answer: Answer | None) -
 
 
 def _advance(host: Host, store: RunStore, answer: Answer | None, copy: StateCopy | None) -> None:
-    record = store.load()
+    workflows = store.workflows()
     with open_checkpoints(store, copy.after_checkpoint if copy else None) as checkpoints:
-        for position, key in enumerate(record.workflows):
-            # The frozen workflow, since the pack may have been upgraded meanwhile.
-            workflow = Workflow.model_validate_json(store.get(key))
-            started = RunStarted(
-                session_id=store.session_id,
-                workflow=workflow.name,
-                model=record.model or "",
-                steps={step: workflow.step(step).title for step in default_path(workflow)},
-                completed=record.result.steps_completed,
-                usage=store.usage(),
-            )
-            _emit(host, store, started)
-            graph, config = (
-                build_graph(workflow, host, checkpointer=checkpoints),
-                thread_config(store.session_id, position),
-            )
-            is_begun = checkpoints.get_tuple(config) is not None
-            if record.fork and not is_begun:
-                state = json.loads(store.get(record.fork.state))
+        for position in range(store.load().position, len(workflows)):
+            record, workflow = store.load(), workflows[position]
+            host.subfolder = record.fork.subfolder if record.fork else "."
+            # In a fresh checkout, the documents that this stage reads may be in the run's state alone.
+            restore_documents(host, store, record, finished_only=True)
+            _emit(host, store, _started(store, record, workflow))
+            graph = build_graph(workflow, host, checkpointer=checkpoints)
+            config = thread_config(store.session_id, position)
+            form: dict[str, Any] | None = None if checkpoints.get_tuple(config) else {"overwrite": record.overwrite}
+            if form and record.fork and record.fork.position == position:
+                state, form = json.loads(store.get(record.fork.state)), None
                 graph.update_state(config, state, as_node=node_before(workflow, record.fork.step))
-            form = None if is_begun or record.fork else {"overwrite": record.overwrite}
             if _invoke(graph, form, config, answer):
-                break
-    if store.load().result.status not in (*FINISHED, "waiting"):
-        raise RunError("damaged_run", store.damage_report(CHECKPOINTS))
+                return
+            if store.load().stages[position].result is None:
+                raise RunError("damaged_run", store.damage_report(CHECKPOINTS))
+
+
+def _started(store: RunStore, record: RunRecord, workflow: Workflow) -> RunStarted:
+    earlier = sum(len(stage.result.steps_completed) for stage in record.stages if stage.result)
+    return RunStarted(
+        session_id=store.session_id,
+        workflow=workflow.name,
+        position=record.position,
+        model=record.model or "",
+        steps={step: workflow.step(step).title for step in default_path(workflow)},
+        completed=record.result.steps_completed[earlier:],
+        usage=store.usage(),
+    )
 
 
 def _invoke(graph: Graph, form: dict[str, Any] | None, config: RunnableConfig, answer: Answer | None) -> bool:

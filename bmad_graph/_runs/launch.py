@@ -9,26 +9,23 @@ from bmad_graph._discovery.sources import check_sources
 from bmad_graph._documents.folder import require_writable
 from bmad_graph._engine.host import PASSED_IN, Host
 from bmad_graph._engine.limits import require_price
-from bmad_graph._engine.survey import survey
 from bmad_graph._errors import InputError
 from bmad_graph._locations import on_databricks
 from bmad_graph._models.choice import OUTLINE
 from bmad_graph._pack.pack import Pack
-from bmad_graph._runs.answering import Answer, answer_of, open_question
+from bmad_graph._runs.answering import Answer, answer_of, open_question, revisions_for
+from bmad_graph._runs.pipeline import load_pipeline, survey_all
 from bmad_graph._runs.remembered import recall_settings, remember_paths
 from bmad_graph._runs.republishing import with_documents_restored
 from bmad_graph._runs.request import DEFAULT_BRIEF, RunRequest, find_brief
 from bmad_graph._runs.state_copy import check_state_volume, state_copy
 from bmad_graph._settings import Settings, load_settings
 from bmad_graph._store import locks
-from bmad_graph._store.events import Event, Listener, Notice
-from bmad_graph._store.record import FINISHED, BmadResult, RunRecord
+from bmad_graph._store.events import Answered, Event, Listener, Notice
+from bmad_graph._store.record import FINISHED, BmadResult, RunRecord, Stage
 from bmad_graph._store.run_store import RunStore, new_session_id
-from bmad_graph._workflow.load import load_workflow
 from bmad_graph._workflow.model import Workflow
 from bmad_graph._workflow.step_names import reviewed_steps
-
-MAX_PACK_WARNINGS = 3
 
 _GOING_ON = {"status": "running", "error": None, "headless": None, "question": None}
 
@@ -43,31 +40,30 @@ def start_run(request: RunRequest) -> BmadResult:
         _require_same_work(request, settings, store.load())
         return resume_run(request)
     pack = Pack.open(project)
-    workflow = load_workflow(pack, request.workflow, intent=request.intent) if request.workflow else None
+    workflows = load_pipeline(pack, request.workflow, request.intent) if request.workflow else []
     brief = find_brief(request, settings)
     if brief is None:
         raise InputError(
             "missing_input", f"There is no brief. Pass --prompt TEXT or --input FILE, or write {DEFAULT_BRIEF}."
         )
-    if workflow is None and not brief.goal:
+    if not workflows and not brief.goal:
         raise InputError("bad_usage", "Name a workflow, or give the brief a goal. See them with: bmad-graph list")
-    workflow = workflow or load_workflow(pack, brief.goal or "", intent=request.intent)
-    workflow = workflow.model_copy(update={"warnings": (*_pack_warnings(pack, workflow), *workflow.warnings)})
+    workflows = workflows or load_pipeline(pack, brief.goal or "", request.intent)
     host = host_for(request, settings, store)
     model = host.choose_model()
     require_price(model, settings.max_cost)
-    review = reviewed_steps(request.usual_review if request.review is None else request.review, [workflow])
+    review = reviewed_steps(request.usual_review if request.review is None else request.review, workflows)
     if request.answer is not None:
         raise InputError(
             "unknown_run", f"There is no run {store.session_id!r} to answer. List runs with: bmad-graph runs"
         )
-    survey(host, workflow, brief, model, overwrite=request.overwrite)
+    survey_all(host, workflows, brief, model, overwrite=request.overwrite)
     check_state_volume(settings, store)
     with holding_session(store):
         if store.exists:
             raise locks.session_in_use(store.session_id)
         record = RunRecord(
-            workflows=[store.put(workflow.model_dump_json())],
+            stages=[Stage(workflow=store.put(workflow.model_dump_json())) for workflow in workflows],
             brief=brief,
             model=model,
             paths=remember_paths(project, settings),
@@ -78,9 +74,7 @@ def start_run(request: RunRequest) -> BmadResult:
             max_cost=settings.max_cost,
             allow_pack_scripts=settings.allow_pack_scripts,
             allow_code=list(settings.allow_code),
-            result=BmadResult(
-                session_id=store.session_id, workflow=workflow.name, intent=workflow.intent, status="running"
-            ),
+            result=BmadResult(session_id=store.session_id, status="running", **_title_of(workflows)),
         )
         store.save(record)
         return advance(host, store, is_new=True)
@@ -96,7 +90,8 @@ def resume_run(request: RunRequest) -> BmadResult:
     with holding_session(store):
         record = store.load()
         answer = answer_of(request, store, record.result)
-        if record.result.status in FINISHED:
+        revisions = revisions_for(answer, store, record)
+        if record.result.status in FINISHED and not revisions:
             if request.overwrite and not record.overwrite:
                 for listener in request.listeners:
                     listener(Notice(message="This run has finished. To write afresh, choose another --session-id."))
@@ -124,8 +119,11 @@ def resume_run(request: RunRequest) -> BmadResult:
             allow_code=list(settings.allow_code),
             overwrite=record.overwrite or request.overwrite,
             result=record.result.model_copy(update=_GOING_ON),
+            stages=[*record.stages, *revisions],
             **choices,
         )
+        if answer and revisions:
+            store.log(Answered(id=answer.question_id, text=answer.text))
         return advance(host, store, is_new=False, answer=answer)
 
 
@@ -145,7 +143,7 @@ def restore_run(request: RunRequest, store: RunStore) -> None:
 def _review_for_resume(request: RunRequest, store: RunStore, record: RunRecord) -> list[str]:
     if request.review is None:
         return record.review
-    return reviewed_steps(request.review, [Workflow.model_validate_json(store.get(key)) for key in record.workflows])
+    return reviewed_steps(request.review, store.workflows())
 
 
 def _limits_for_resume(request: RunRequest, settings: Settings, record: RunRecord) -> dict[str, Any]:
@@ -154,11 +152,9 @@ def _limits_for_resume(request: RunRequest, settings: Settings, record: RunRecor
     return {name: limit or getattr(settings, name) for name, limit in kept.items()}
 
 
-def _pack_warnings(pack: Pack, workflow: Workflow) -> list[str]:
-    """Most of a damaged pack's faults concern other workflows."""
-    others = [warning for warning in pack.warnings if warning not in workflow.warnings]
-    summary = f"The pack has {len(others)} faults. See them with: bmad-graph doctor"
-    return others if len(others) <= MAX_PACK_WARNINGS else [summary]
+def _title_of(workflows: list[Workflow]) -> dict[str, Any]:
+    intent = workflows[0].intent if len(workflows) == 1 else None
+    return {"workflow": " ".join(workflow.name for workflow in workflows), "intent": intent}
 
 
 def advance(host: Host, store: RunStore, *, is_new: bool, answer: Answer | None = None) -> BmadResult:
@@ -213,8 +209,8 @@ def _require_same_work(request: RunRequest, settings: Settings, record: RunRecor
     name = request.workflow or (brief.goal if brief else None) or began
     same_workflow = name == began and request.intent in (None, record.result.intent)
     if same_brief and not same_workflow:
-        asked = load_workflow(Pack.open(request.project), name, intent=request.intent)
-        same_workflow = (asked.name, asked.intent) == (began, record.result.intent)
+        asked = _title_of(load_pipeline(Pack.open(request.project), name, request.intent))
+        same_workflow = asked == {"workflow": began, "intent": record.result.intent}
     if not same_brief or not same_workflow:
         raise InputError(
             "session_conflict",

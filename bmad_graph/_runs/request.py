@@ -24,7 +24,7 @@ DEFAULT_BRIEF = "bmad_input.json"
 @dataclass(frozen=True)
 class RunRequest:
     project: Path
-    workflow: str | None = None
+    workflow: str | Sequence[str] | None = None
     session_id: str | None = None
     flags: Mapping[str, Any] = field(default_factory=dict)
     """Explicit settings, by name."""

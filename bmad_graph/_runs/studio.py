@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ from bmad_graph._runs.api import PathName
 from bmad_graph._runs.checkpoints import open_checkpoint_file, open_checkpoints, thread_config
 from bmad_graph._store.run_store import RunStore, session_ids, state_folder
 
+_STAGES_SOUGHT = 40
 _OWN_THREADS = "studio.sqlite"
 _Result = TypeVar("_Result")
 
@@ -79,7 +81,7 @@ class _RunsSaver(BaseCheckpointSaver[str]):
         thread = str((config or {}).get("configurable", {}).get("thread_id"))
 
         def work() -> _Result:
-            runs = (RunStore(self._project, each) for each in session_ids(self._project) if _thread_of(each) == thread)
+            runs = (RunStore(self._project, each) for each in session_ids(self._project) if thread in _threads_of(each))
             store = next(runs, None)
             file = (
                 open_checkpoints(store) if store else open_checkpoint_file(state_folder(self._project) / _OWN_THREADS)
@@ -90,5 +92,6 @@ class _RunsSaver(BaseCheckpointSaver[str]):
         return await asyncio.to_thread(work)
 
 
-def _thread_of(session_id: str) -> str:
-    return str(thread_config(session_id, 0)["configurable"]["thread_id"])
+@cache
+def _threads_of(session_id: str) -> frozenset[str]:
+    return frozenset(thread_config(session_id, at)["configurable"]["thread_id"] for at in range(_STAGES_SOUGHT))

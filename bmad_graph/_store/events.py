@@ -38,11 +38,12 @@ class Usage(BaseModel):
 
 
 class RunStarted(_Event):
-    """Sent on every start and every resume."""
+    """Sent on every start and every resume, and as each further workflow of the run begins."""
 
     type: Literal["run_started"] = "run_started"
     session_id: str
     workflow: str
+    position: int = 0
     model: str
     steps: dict[str, str]
     """Titles by id, along the default way."""

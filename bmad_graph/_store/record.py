@@ -39,9 +39,30 @@ class BmadResult(BaseModel):
     error: dict[str, str] | None = None
 
 
+class Stage(BaseModel):
+    """One of a run's workflows."""
+
+    workflow: str
+    """As it was frozen, by content hash."""
+    folder: str = "."
+    document: str | None = None
+    documents: dict[str, str] = {}
+    """The published texts by name in `folder`, as content hashes, so that missing files can be restored."""
+    result: BmadResult | None = None
+    """Its own, once it has finished."""
+    handed_on: str | None = None
+    """What later stages take from its last state, by content hash."""
+    revises: int | None = None
+    answer: str | None = None
+    """The earlier stage whose open questions this one takes an answer to, and that answer by content hash."""
+
+
 class Fork(BaseModel):
     of: str
+    position: int
     step: str
+    subfolder: str
+    """Where in their usual folders the later workflows write."""
     state: str
     """The state that it starts from, by content hash."""
 
@@ -49,8 +70,7 @@ class Fork(BaseModel):
 class RunRecord(BaseModel):
     format: int = FORMAT_VERSION
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
-    workflows: list[str]
-    """The frozen workflows in the order they run, by content hash."""
+    stages: list[Stage]
     brief: Brief
     model: str | None = None
     paths: dict[str, list[str]] = {}
@@ -67,6 +87,32 @@ class RunRecord(BaseModel):
     embedded: bool = False
     """Studio or a parent graph started this run, and holds its checkpoints."""
     result: BmadResult
-    folder: str = "."
-    documents: dict[str, str] = {}
-    """The published texts by name in `folder`, as content hashes, so that missing files can be restored."""
+
+    @property
+    def position(self) -> int:
+        """Of the first stage that has not finished, or else of the last."""
+        return next((at for at, stage in enumerate(self.stages) if stage.result is None), len(self.stages) - 1)
+
+    def with_stage(self, position: int, **fields: object) -> list[Stage]:
+        return [stage.model_copy(update=fields) if at == position else stage for at, stage in enumerate(self.stages)]
+
+    def whole_result(self, position: int, own: BmadResult) -> BmadResult:
+        """The run's result, from that of the stage at `position` and those before. A revision replaces its original."""
+        results = [*(stage.result for stage in self.stages[:position] if stage.result), own]
+        revised = {stage.revises for stage in self.stages[: position + 1]}
+        standing = [result for at, result in enumerate(results) if at not in revised]
+        fields: dict[str, Any] = {"workflow": self.result.workflow, "intent": self.result.intent}
+        fields["steps_completed"] = [step for result in results for step in result.steps_completed]
+        fields["answer"] = "\n\n".join(filter(None, (result.answer for result in results))) or None
+        for name in ("artifacts", "web_sources", "assumptions", "open_questions", "findings"):
+            items = [
+                item
+                for each in (results if name in ("artifacts", "web_sources") else standing)
+                for item in getattr(each, name)
+            ]
+            fields[name] = list({str(item): item for item in items}.values())
+        if own.status in FINISHED and position < len(self.stages) - 1:
+            fields["status"] = "running"
+        elif own.status == "complete" and (fields["open_questions"] or fields["findings"]):
+            fields["status"] = "partial"
+        return own.model_copy(update=fields)

@@ -18,6 +18,7 @@ from bmad_graph._errors import InputError, RunError, did_you_mean
 from bmad_graph._store.events import Event, ModelCalled, Usage
 from bmad_graph._store.record import FORMAT_VERSION, RunRecord
 from bmad_graph._text.files import write_atomically
+from bmad_graph._workflow.model import Workflow
 
 STATE_FOLDER = ".bmad-graph"
 
@@ -84,6 +85,10 @@ class RunStore:
     def update(self, **fields: object) -> None:
         self.save(self.load().model_copy(update=fields))
 
+    def workflows(self) -> list[Workflow]:
+        """The frozen ones, since the pack may have been upgraded meanwhile."""
+        return [Workflow.model_validate_json(self.get(stage.workflow)) for stage in self.load().stages]
+
     def delete(self) -> None:
         shutil.rmtree(self.folder)
 
@@ -118,15 +123,16 @@ class RunStore:
         write_atomically(marker, b"")
         return True
 
-    def mark_start(self, step: str, state: str) -> None:
+    def mark_start(self, position: int, step: str, state: str) -> None:
         """Note the state with which a step was first begun, for a fork to start from."""
-        if step not in (starts := self.starts()):
-            write_atomically(self.folder / "starts.json", json.dumps(starts | {step: self.put(state)}).encode())
+        if (position, step) not in (starts := self.starts()):
+            rows = [*([*place, key] for place, key in starts.items()), [position, step, self.put(state)]]
+            write_atomically(self.folder / "starts.json", json.dumps(rows).encode())
 
-    def starts(self) -> dict[str, str]:
-        """In the order in which the steps began."""
+    def starts(self) -> dict[tuple[int, str], str]:
+        """By stage and step, in the order in which they began."""
         try:
-            return dict(json.loads((self.folder / "starts.json").read_bytes()))
+            return {(at, step): key for at, step, key in json.loads((self.folder / "starts.json").read_bytes())}
         except FileNotFoundError:
             return {}
         except (ValueError, TypeError) as error:

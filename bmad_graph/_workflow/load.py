@@ -14,6 +14,7 @@ from bmad_graph._workflow.customisation import Customisation
 from bmad_graph._workflow.model import END, Dialect, Step, Workflow
 from bmad_graph._workflow.prose import joined
 from bmad_graph._workflow.purpose import foreign_purpose
+from bmad_graph._workflow.revision import UPDATE, can_be_updated, revision_of
 from bmad_graph._workflow.skills.hooks import customise
 from bmad_graph._workflow.skills.intents import choose_intent
 from bmad_graph._workflow.skills.reader import compile_skill
@@ -114,10 +115,15 @@ class _Reader:
 
     def compile(self, wanted: str | None) -> Workflow:
         workflow = self._read(None)
-        if wanted and (intent := choose_intent(workflow.name, wanted, workflow.intents)) != workflow.intent:
+        # A workflow that can only create gets a way to update from us.
+        ours = (UPDATE,) if can_be_updated(workflow) and not {UPDATE, "edit"} & {*workflow.intents} else ()
+        offered = (*(workflow.intents or ("create",) * len(ours)), *ours)
+        intent = choose_intent(workflow.name, wanted, offered) if wanted else workflow.intent
+        if intent != workflow.intent and intent in workflow.intents:
             workflow = self._read(intent)
         workflow = workflow.model_copy(update={"obstacle": workflow.obstacle or foreign_purpose(workflow)})
-        return customise(self._pack, workflow, self.settings)
+        workflow = customise(self._pack, workflow, self.settings)
+        return revision_of(workflow, UPDATE) if intent in ours else workflow
 
     def _read(self, intent: str | None) -> Workflow:
         pack, route = self._pack, self._route

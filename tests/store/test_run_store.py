@@ -5,11 +5,11 @@ import pytest
 from bmad_graph._errors import InputError, RunError
 from bmad_graph._store.brief import Brief
 from bmad_graph._store.events import ModelCalled, Usage
-from bmad_graph._store.record import BmadResult, RunRecord
+from bmad_graph._store.record import BmadResult, RunRecord, Stage
 from bmad_graph._store.run_store import RunStore, session_ids, state_folder
 
 RESULT = BmadResult(session_id="run-1", workflow="plan", status="running")
-RECORD = RunRecord(workflows=["abc"], brief=Brief(problem_statement="Seeds spoil."), result=RESULT)
+RECORD = RunRecord(stages=[Stage(workflow="abc")], brief=Brief(problem_statement="Seeds spoil."), result=RESULT)
 
 
 @pytest.fixture

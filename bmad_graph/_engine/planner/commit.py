@@ -4,7 +4,7 @@ from typing import Any
 
 from bmad_graph._documents.decision_log import log_entry, with_entries
 from bmad_graph._documents.marks import OUTLINE_KEY, digest_of, is_untouched_outline
-from bmad_graph._documents.open_items import with_open_items
+from bmad_graph._documents.open_items import with_open_items, without_open_items
 from bmad_graph._documents.progress import with_step_recorded
 from bmad_graph._documents.sections import parse_sections, title_section
 from bmad_graph._documents.template import drop_scaffolding, from_template
@@ -142,7 +142,11 @@ def _with_bookkeeping(run: Run, name: str) -> str:
         values["status"] = output.final_status
     body = drop_scaffolding(page.body, run.template)
     questions = [item["text"] for item in run.state["open_questions"] if not item["settled"]]
-    return page.render(values, with_open_items(body, run.assumptions(body), questions))
+    assumptions, stages = run.assumptions(body), run.store.load().stages
+    if (revised := stages[run.setup["position"]].revises) is not None and (was := stages[revised].result):
+        settled = {*was.assumptions, *was.open_questions} - {*assumptions, *questions}
+        body = without_open_items(body, sorted(settled))
+    return page.render(values, with_open_items(body, assumptions, questions))
 
 
 def _updated(items: list[OpenItem], prefix: str, added: list[str], settled: list[str]) -> list[OpenItem]:

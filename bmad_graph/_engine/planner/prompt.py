@@ -68,6 +68,7 @@ def _context(run: Run) -> str:
         files_beside=[name for name in beside if name not in shown],
         log=parse_page(run.text(run.log_name) or "").body if run.log_name else "",
         frontmatter=dump_yaml(frontmatter) if frontmatter else "",
+        earlier_notes=[*map(run.store.get, run.state["earlier_notes"])],
         decisions=[each for each in run.state["decisions"] if each["notes"] or not run.log_name],
         **known_so_far(run, run.turn["rounds_before"]),
     )

@@ -86,7 +86,8 @@ class PlannerTools(ReadingTools):
         for earlier in self._run.evidence():
             if split_words(earlier["question"]) == split_words(request):
                 return f"{remark('asked_before')}\n{describe_evidence(earlier)}"
-        if len(self._run.state["evidence"]) >= self._run.host.settings.max_discovery_rounds:
+        rounds = len(self._run.state["evidence"]) - self._run.setup["rounds_before"]
+        if rounds >= self._run.host.settings.max_discovery_rounds:
             raise InputError("no_rounds", remark("no_rounds_left"))
         self.discovery_query = request.strip()
         return None
