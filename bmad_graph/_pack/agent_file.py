@@ -11,6 +11,7 @@ from bmad_graph._pack.files import PackFiles
 from bmad_graph._text.frontmatter import Page, parse_page
 
 MAX_AGENT_BYTES = 200_000
+MAX_MENU_ITEMS = 200
 MOVE_PERSONA = (
     "Keep only name and description there, and move the rest into `<agent>` and its `<persona>`, "
     "in an xml fence as `bmad-graph agents new` writes it."
@@ -20,6 +21,14 @@ _PERSONA_KEYS = {"persona", "role", "identity", "communicationstyle", "principle
 
 
 def read_agent(files: PackFiles, path: Path) -> Agent:
+    agent = _in_its_form(files, path)
+    if len(agent.menu) > MAX_MENU_ITEMS:
+        message = f"{files.relative(path)} has more than {MAX_MENU_ITEMS} menu items. Share them among several agents."
+        raise InputError("invalid_agent_file", message)
+    return agent
+
+
+def _in_its_form(files: PackFiles, path: Path) -> Agent:
     text, shown = files.read(path, MAX_AGENT_BYTES), files.relative(path)
     if "<!ENTITY" in text:
         message = f"{shown} declares XML entities, which are never expanded. Write their text out."

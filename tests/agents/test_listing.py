@@ -113,6 +113,7 @@ def test_an_agent_carried_over_from_v4(apiary):
     ("text", "cause"),
     [
         ('<agent id=" " name="Wren"></agent>', "empty agent id"),
+        pytest.param('<agent id="a"><menu>' + "<item>" * 201, "200 menu items", id="long menu"),
         ("---\nname: scout\n---\n\nJust notes.", "no `<agent>` element"),
         ("---\nname: scout\nrole: Finds forage\n---\n", "persona in frontmatter (role)"),
     ],
@@ -121,7 +122,7 @@ def test_a_bad_file_is_reported_and_skipped(apiary, cli, text, cause):
     apiary.add({"_bmad/mini/agents/scout.md": text, "_bmad/mini/agents/README.md": "---\nname: Agents\n---\n"})
     listed, asked = cli("agents", "--json"), cli("agents", "scout", "--json")
     assert [agent["name"] for agent in listed.json["agents"]] == ["Tibor"]
-    assert (listed.err.count("warning:"), cause in listed.err) == (1, True)
+    assert (cause in listed.err, "README" in listed.err) == (True, False)
     assert (asked.code, asked.json["error"]["code"]) == (2, "invalid_agent_file")
 
 

@@ -76,8 +76,9 @@ def _steps(activation: str) -> tuple[str, ...]:
 
 
 def _table_items(path: Path, text: str) -> Iterator[MenuItem]:
-    for row in _TABLE_ROW.finditer(text):
-        code, line, cell = row[1], line_at(text, row.start()), row[3].replace("`", "").strip()
+    rows = ((line, row) for line, each in enumerate(text.split("\n"), 1) if (row := _TABLE_ROW.match(each)))
+    for line, row in rows:
+        code, cell = row[1], row[3].replace("`", "").strip()
         label = _label(code, row[2])
         if cell.startswith("prompt:"):
             yield MenuItem(code, code, label, path, line, "exec", cell.removeprefix("prompt:").strip())
