@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from bmad_graph._errors import InputError
 from bmad_graph._pack.agent_file import MOVE_PERSONA, persona_keys
-from bmad_graph._pack.agents.activation import agent_config
+from bmad_graph._pack.agents.activation import agent_config, config_file
 from bmad_graph._pack.agents.menu import path_of, target_of
 from bmad_graph._pack.agents.model import Agent, MenuItem
 from bmad_graph._pack.agents.xml_form import AGENT_TAG
@@ -37,11 +37,7 @@ def examine_agent(pack: Pack, module: str, agent: Agent) -> AgentSummary:
     # One finding an agent, so that a sketch of one does not bury the pack's other faults.
     if lacking := [*_lacking_structure(agent, page), *_lacking_content(agent)]:
         files.report(agent.path, f"It lacks {'; '.join(lacking)}.", _ADD_PARTS, code="incomplete_agent")
-    try:
-        agent_config(pack, agent)
-    except InputError as error:
-        problem, _, remedy = error.message.rpartition(". ")
-        files.report(agent.path, f"{problem}.", remedy, code=error.code)
+    _report_config(pack, agent)
     for code, uses in Counter(item.code.upper() for item in agent.menu if item.code).items():
         if uses > 1:
             problem = f"{uses} menu items have the code `{code}`."
@@ -49,6 +45,17 @@ def examine_agent(pack: Pack, module: str, agent: Agent) -> AgentSummary:
     dead = [item.code for item in agent.menu if _report_dead(pack, agent, item)]
     codes = [item.code for item in agent.menu]
     return AgentSummary(f"{module}/{agent.name}", agent.display_name, agent.title, len(agent.activation), codes, dead)
+
+
+def _report_config(pack: Pack, agent: Agent) -> None:
+    """A broken config is one fault, of that file, however many agents load it."""
+    broken = {fault.path for fault in pack.files.faults if fault.severity == "error" or fault.code == "invalid_yaml"}
+    try:
+        if pack.files.relative(config_file(pack, agent)) not in broken:
+            agent_config(pack, agent)
+    except InputError as error:
+        problem, _, remedy = error.message.rpartition(". ")
+        pack.files.report(agent.path, f"{problem}.", remedy, code="config_not_loaded")
 
 
 def _report_frontmatter(pack: Pack, agent: Agent, page: Page) -> None:

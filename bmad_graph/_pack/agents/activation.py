@@ -12,7 +12,7 @@ from bmad_graph._text.safe_yaml import load_yaml
 
 def agent_config(pack: Pack, agent: Agent) -> dict[str, str]:
     """Its variables. Unlike a workflow, an agent does not fall back to defaults when its file is missing or broken."""
-    files, path = pack.files, _config_file(pack, agent)
+    files, path = pack.files, config_file(pack, agent)
 
     def refusal(cause: str) -> InputError:
         return InputError("config_not_loaded", f"{agent.display_name} cannot load {files.relative(path)}. {cause}")
@@ -34,7 +34,7 @@ def agent_config(pack: Pack, agent: Agent) -> dict[str, str]:
         raise error if error.code == "config_not_loaded" else refusal(error.message) from None
 
 
-def _config_file(pack: Pack, agent: Agent) -> Path:
+def config_file(pack: Pack, agent: Agent) -> Path:
     """The one that its activation names, else the nearest above it, else its module's or the central one."""
     if agent.config:
         return path_of(pack, agent, agent.config)
