@@ -7,12 +7,13 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from bmad_graph._checks.finding import warning
-from bmad_graph._documents.inputs import is_draft, unlinked_shards
+from bmad_graph._documents.digests import body_digest
+from bmad_graph._documents.inputs import is_draft, parts_of, unlinked_shards
 from bmad_graph._documents.marks import BRIEF_KEY, INPUTS_KEY, TICKET_KEY, digest_of
 from bmad_graph._documents.template import from_template
 from bmad_graph._engine.abilities import can_search_web
 from bmad_graph._engine.host import Host
-from bmad_graph._engine.inputs import rivals
+from bmad_graph._engine.inputs import PROJECT_CONTEXT, Input, rivals
 from bmad_graph._engine.limits import require_price
 from bmad_graph._engine.placement import Placement
 from bmad_graph._engine.run import Run, guarded, model_override
@@ -105,9 +106,20 @@ def prepare(host: Host, workflow: Workflow, form: WorkflowInput, runtime: Runtim
 
 def _frozen_inputs(host: Host, store: RunStore, found: Survey) -> list[InputDocument]:
     return [
-        InputDocument(path=host.portable(each.path), parts=[*map(host.portable, each.parts)], text=store.put(each.text))
+        InputDocument(
+            path=host.portable(each.path),
+            parts=[*map(host.portable, each.parts)],
+            text=store.put(each.text),
+            digest=body_digest(each.text) if _is_built_on(each) else "",
+        )
         for each in found.inputs
     ]
+
+
+def _is_built_on(document: Input) -> bool:
+    pattern = document.pattern
+    is_plan = pattern is not None and pattern.glob != PROJECT_CONTEXT and pattern.glob.lower().endswith(".md")
+    return is_plan and document.parts == parts_of(document.path)
 
 
 def _input_variables(host: Host, workflow: Workflow, found: Survey) -> dict[str, str]:

@@ -5,6 +5,7 @@ import re
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
+from bmad_graph._checks.finding import Finding
 from bmad_graph._documents.decision_log import is_decision_log
 from bmad_graph._documents.inputs import is_by_product
 from bmad_graph._store.record import RunRecord
@@ -39,8 +40,8 @@ def inherited(store: RunStore, record: RunRecord) -> dict[str, Any]:
     return state
 
 
-def hand_on(run: "Run") -> str:
-    state: dict[str, Any] = dict(run.state)
+def hand_on(run: "Run", findings: list[Finding]) -> str:
+    state: dict[str, Any] = {**run.state, "findings": findings}
     notes = [f"{run.workflow.name}, {each['step']}: {each['notes']}" for each in state["decisions"] if each["notes"]]
     kept = ("evidence", "said", "questions_answered", "assumptions", "open_questions", "findings")
     earlier_notes = [*state["earlier_notes"], *map(run.store.put, notes)]

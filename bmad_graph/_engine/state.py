@@ -47,6 +47,8 @@ class InputDocument(TypedDict):
     path: str
     parts: list[str]
     text: Hash
+    digest: str
+    """Empty for one that is only background, or was not read whole."""
 
 
 class Setup(TypedDict):

@@ -11,6 +11,7 @@ from bmad_graph._engine.result import headless_result, stage_result
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.stages import hand_on
 from bmad_graph._engine.state import Attendance, RunState, Task, Turn, Update
+from bmad_graph._engine.tracing import trace_findings
 from bmad_graph._store.events import StepFinished, StepSkipped, StepStarted
 from bmad_graph._store.record import Status
 from bmad_graph._text.variables import fill
@@ -86,10 +87,13 @@ def _reviews(run: Run, step: Step) -> list[Task]:
 def finish(run: Run) -> Update:
     # A run that was resumed in a fresh checkout may have nothing on disk yet.
     publish(run)
+    # Those below are made afresh by a revision, so it must not inherit them.
+    lasting = list(run.state["findings"])
     if not run.is_outline:
         # After publishing, so that it covers hand edits and its line numbers are the file's.
         grounding = grounding_of(run)
         run.state["findings"] = with_name_findings(run, grounding, run.state["findings"])
+        run.state["findings"] += trace_findings(run)
         run.state["documents"] |= evidence_document(run, grounding)
     run.state["findings"] = [*run.state["findings"], *_failed_gates(run)]
     update = publish(run)
@@ -98,7 +102,7 @@ def finish(run: Run) -> Update:
     own.status = "outline" if run.is_outline else status
     own.headless = headless_result(run, own)
     result = record.whole_result(position, own)
-    run.store.update(result=result, stages=record.with_stage(position, result=own, handed_on=hand_on(run)))
+    run.store.update(result=result, stages=record.with_stage(position, result=own, handed_on=hand_on(run, lasting)))
     return update | {"bmad_result": result.model_dump(mode="json")}
 
 

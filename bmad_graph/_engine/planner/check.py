@@ -9,14 +9,17 @@ from bmad_graph._checks.formats import format_fault
 from bmad_graph._checks.grounding.document import Grounding
 from bmad_graph._checks.loss import losses
 from bmad_graph._documents.sprint import set_back
-from bmad_graph._documents.template import unfilled_slots
+from bmad_graph._documents.template import drop_scaffolding, unfilled_slots
 from bmad_graph._engine.grounding import grounding_of, newly_absent, with_name_findings
 from bmad_graph._engine.planner.commit import adds_content, drafted_text
 from bmad_graph._engine.prompting import remark
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Update
+from bmad_graph._engine.tracing import gaps, moved_stories, trace_of
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._workflow.model import END
+
+MAX_REPAIRS = 3
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ def check(run: Run) -> Update:
     if new := [fault for fault in (*faults, *_unknown_names(run, grounding)) if fault.code not in turn["objections"]]:
         remarks = [remark(fault.code, document=fault.document, detail=fault.detail) for fault in new]
         return _send_back(run, remarks, {"objections": [*turn["objections"], *(fault.code for fault in new)]})
+    if is_last and (repair := _repair(run)):
+        return repair
     if attendance and attendance["is_proposal"]:
         return {}  # It is checked again if it is accepted.
     # A file's format is judged afresh by each step that writes it, and a revised last step judges the rest again.
@@ -50,6 +55,19 @@ def check(run: Run) -> Update:
     kept = [f for f in run.state["findings"] if f["code"] != "bad_format" or not f["message"].startswith(rewritten)]
     kept = [f for f in kept if f["code"] not in ("unfilled_slot", "missing_document")]
     return {"findings": with_name_findings(run, grounding, [*kept, *(_finding(run, fault) for fault in faults)])}
+
+
+def _repair(run: Run) -> Update | None:
+    """Gaps in the epics go back again only while each repair leaves fewer. What stays is found when the run ends."""
+    name, objections = run.setup["document"] or "", run.turn["objections"]
+    found = gaps(trace_of(run, drop_scaffolding(parse_page(run.draft(name) or "").body, run.template)))
+    earlier = [int(each.partition(":")[2]) for each in objections if each.startswith("gaps:")]
+    if not found or len(earlier) >= MAX_REPAIRS or (earlier and len(found) >= earlier[-1]):
+        return None
+    detail = "\n".join(f"- {each.message}" for each in found)
+    return _send_back(
+        run, [remark("gaps", document=name, detail=detail)], {"objections": [*objections, f"gaps:{len(found)}"]}
+    )
 
 
 def _unknown_names(run: Run, grounding: Grounding) -> list[_Fault]:
@@ -69,6 +87,9 @@ def _lost_text(run: Run) -> list[_Fault]:
         name: losses(parse_page(run.text(name) or "").body, parse_page(run.draft(name) or "").body)
         for name in rewritten
     }
+    for name in lost if run.edits_a_document else ():
+        if moved := moved_stories(run.text(name) or "", run.draft(name) or ""):
+            lost[name].append(f"the story numbers {', '.join(moved)}")
     return [_Fault("content_lost", name, "; ".join(found)) for name, found in lost.items() if found]
 
 

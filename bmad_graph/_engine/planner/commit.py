@@ -10,8 +10,10 @@ from bmad_graph._documents.sections import parse_sections, title_section
 from bmad_graph._documents.template import drop_scaffolding, from_template
 from bmad_graph._engine.people.questions import pending
 from bmad_graph._engine.planner.drafting import REMADE
+from bmad_graph._engine.prompting import remark
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Decision, Document, Ending, OpenItem, Update
+from bmad_graph._engine.tracing import digests, missed_constraints
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.safe_yaml import dump_yaml
 from bmad_graph._text.variables import variable_names
@@ -50,6 +52,9 @@ def _take_drafts(run: Run, *, is_done: bool) -> Update:
     assert ending
     state["assumptions"] = _updated(state["assumptions"], "A", ending["assumptions"], ending["settled"])
     state["open_questions"] = _updated(state["open_questions"], "Q", ending["open_questions"], ending["settled"])
+    if main and is_done and ending["next_step"] == END:
+        missed = [remark("missed_constraint", text=each) for each in missed_constraints(run, run.draft(main) or "")]
+        state["open_questions"] = _updated(state["open_questions"], "Q", missed, [])
     drafts = dict(turn["drafts"])
     if run.log_name:
         drafts[run.log_name] = run.store.put(_logged(run, run.log_name, ending, is_done=is_done))
@@ -140,6 +145,7 @@ def _with_bookkeeping(run: Run, name: str) -> str:
         return page.render(values)
     if output.final_status:
         values["status"] = output.final_status
+    values |= digests(run)
     body = drop_scaffolding(page.body, run.template)
     questions = [item["text"] for item in run.state["open_questions"] if not item["settled"]]
     assumptions, stages = run.assumptions(body), run.store.load().stages

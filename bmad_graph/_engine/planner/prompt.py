@@ -15,9 +15,11 @@ from bmad_graph._engine.people.questions import voice_id
 from bmad_graph._engine.planner.fitting import fit
 from bmad_graph._engine.prompting import render
 from bmad_graph._engine.run import Run
+from bmad_graph._engine.tracing import closing_checks, trace_of
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.safe_yaml import dump_yaml
 from bmad_graph._text.variables import fill
+from bmad_graph._workflow.model import END
 
 MAX_ATTACHMENT_CHARACTERS = 24_000
 
@@ -43,6 +45,7 @@ def _system(run: Run) -> str:
         can_discover=run.surroundings["can_discover"],
         facts=run.facts,
         is_attended=bool(run.reviewed_steps),
+        writes_epics=trace_of(run, "") is not None,
     )
 
 
@@ -116,6 +119,7 @@ def _step(run: Run) -> str:
         too_large=[path for path, text in files.items() if len(text) > MAX_ATTACHMENT_CHARACTERS],
         drafts_it_all=_drafts_it_all(run) and not request,
         reviews={name: run.store.get(outcomes[key]["text"]) for name, key in names.items() if key in outcomes},
+        closing_checks=closing_checks(run) if END in run.next_steps else [],
         is_attended=bool(attendance),
         is_alone=bool(run.reviewed_steps) and not attendance,
         request=request and run.store.get(request),

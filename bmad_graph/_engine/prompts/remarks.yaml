@@ -44,6 +44,11 @@ unsaved: >-
 missing_document: >-
   The step is not finished. This is the last step, and the workflow also promises {document}.
   Write it, then call finish_step again, with all its arguments.
+gaps: |-
+  The step is not finished. Code has checked {document} against the requirements:
+  {detail}
+  A requirement counts as covered only where a story's own text cites its id, and not in a list or a coverage map. Add the id to the story that delivers it, or write the missing story with the next free number. Never cite an id in a story that does not deliver it. Then call finish_step again, with all its arguments. What stays is reported to the user.
+missed_constraint: 'The brief sets the constraint "{text}", which this document does not address. How does it apply?'
 unknown_name: |-
   The step is not finished. {document} names these as existing:
   {detail}

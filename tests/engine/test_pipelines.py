@@ -1,0 +1,177 @@
+"""Several workflows as one run, requirements traced to stories, and finished documents revised."""
+
+import json
+import shutil
+
+import pytest
+from support.model_server import Answer
+from support.project import CONFIG, MINI_PACK, OUTPUT, SOURCES, Project, finding_codes
+from support.scripted_model import ANALYST, REFUSED_KEY, diligent, discover, finish, write
+
+from bmad_graph import InputError
+from bmad_graph._cli.main import invoke
+
+PRD, DESIGN, EPICS = (f"{OUTPUT}/{name}.md" for name in ("prd", "architecture", "epics"))
+CHAIN = NEED, SHAPE, SLICE = ["step-01-need", "step-01-shape", "step-01-slice"]
+REQUIREMENTS = "# Shop\n\n## Requirements\n\n" + "".join(f"- FR{n}: A clerk can do task {n}.\n" for n in (1, 2, 3))
+
+
+def stories(*cited):
+    story = "### Story 1.{0}: Task {0}\n\nCovers FR{0}.\n\n**Given** a clerk **When** they act **Then** it is done\n\n"
+    return "## Epic 1: Tasks\n\n" + "".join(map(story.format, cited))
+
+
+def workflow(name, step, document, needs=""):
+    folder = f"_bmad/mini/workflows/{name}"
+    wanted = f"Required: load `{{planning_artifacts}}/*{needs}*.md`. If it is missing, stop: it is required." * bool(
+        needs
+    )
+    keys = f"---\noutputFile: '{{planning_artifacts}}/{document}.md'\n---\n"
+    return {
+        f"{folder}/workflow.md": f"---\nname: {name}\n---\n\nFollow `./steps/{step}.md`.\n",
+        f"{folder}/steps/{step}.md": f"{keys}\n# Write\n\n{wanted}\n",
+    }
+
+
+def planner(request):
+    texts = {"prd.md": REQUIREMENTS, "epics.md": stories(1, 2, 3)}
+    is_creating = request.step in CHAIN and request.document in texts
+    return Answer(write(texts[request.document], request.document), finish()) if is_creating else diligent(request)
+
+
+@pytest.fixture
+def shop(tmp_path, gemini):
+    gemini.otherwise = planner
+    return Project(tmp_path / "project").add(
+        {CONFIG: MINI_PACK[CONFIG]}
+        | workflow("create-prd", NEED, "prd")
+        | workflow("create-architecture", SHAPE, "architecture", "prd")
+        | workflow("create-epics-and-stories", SLICE, "epics", "prd")
+    )
+
+
+def test_plan_is_one_run_whose_workflows_hand_on_documents_evidence_notes_and_answers(shop, gemini):
+    ending = finish(notes="Clerks work nights.", open_questions=["Who pays?"])
+    gemini.queue(NEED, Answer(discover("Vendors?")), Answer(write(REQUIREMENTS, "prd.md"), ending), Answer(finish()))
+    gemini.queue(SHAPE, Answer(discover("Vendors?")))
+    shop.add(SOURCES).run("job", review="need")
+
+    result = [shop.run("job", answer=text) for text in ("No cash sales.", "continue")][-1]
+
+    assert (result.status, result.open_questions, result.steps_completed) == ("partial", ["Who pays?"], CHAIN)
+    assert [path for path in result.artifacts if "evidence" not in path] == [PRD, DESIGN, EPICS]
+    assert result.workflow == "create-prd create-architecture create-epics-and-stories"
+    assert (result.discovery_rounds, gemini.speakers.count(ANALYST)) == (1, 2)
+    assert result.usage.model_calls == len(gemini.requests)
+    last = gemini.asked(SLICE)[0].text
+    handed_on = ("A clerk can do task 3", f"Written in {SHAPE}", "dim_vendor", "Clerks work nights.", "No cash sales.")
+    assert [text for text in handed_on if text not in last] == []
+
+
+def test_a_chain_resumes_in_a_fresh_checkout_and_shares_one_budget(shop, gemini):
+    gemini.queue(SHAPE, REFUSED_KEY)
+    failed = shop.run("job")
+    shutil.rmtree(shop.root / "out")
+
+    assert shop.run("job", max_tokens=failed.usage.input_tokens + 500).status == "waiting"
+    assert shop.run("job", max_tokens=100_000).artifacts == [PRD, DESIGN, EPICS]
+    assert (gemini.speakers, shop.has(PRD)) == ([NEED, SHAPE, SHAPE, SLICE], True)
+
+
+def test_a_chain_reads_its_own_prd_among_others(shop, gemini):
+    shop.add({f"{OUTPUT}/prd-old-shop.md": "# Old\n\n- FR9: Barter."}).run()
+
+    assert "Barter" not in gemini.asked(SLICE)[0].text
+
+
+@pytest.mark.parametrize(
+    ("names", "files", "refusal"),
+    [
+        (["create-epics-and-stories", "create-prd"], {}, r"needs a document named like \*prd\*"),
+        (["plan"], {EPICS: "# Mine"}, "epics.md exists"),
+        (["plan"], {PRD: "# Mine"}, "To build on it: bmad-graph run create-architecture create-epics-and-stories"),
+        (["create-prd", "create-prd"], {}, "Two of these workflows write prd.md"),
+    ],
+)
+def test_a_chain_that_would_stop_halfway_never_starts(shop, gemini, names, files, refusal):
+    before = shop.add(files).contents()
+
+    with pytest.raises(InputError, match=refusal):
+        shop.run(workflow=names)
+
+    assert (gemini.requests, shop.contents()) == ([], before)
+
+
+def test_uncited_requirements_go_back_while_repairs_help(shop, gemini):
+    coverage_map = "## Coverage Map\n\nFR3: Epic 1\n\n"
+    texts = (coverage_map + stories(1), stories(2), stories(2))
+    gemini.queue(SLICE, *(Answer(write(text, "epics.md"), finish()) for text in texts))
+
+    result = shop.run()
+
+    assert ["No story cites FR2" in each.text for each in gemini.asked(SLICE)] == [False, True, True]
+    assert result.findings == [
+        {"code": "uncited_requirement", "severity": "error", "message": "No story in epics.md cites FR3."}
+    ]
+
+
+def test_a_constraint_that_the_prd_ignores_is_an_open_question(shop, gemini):
+    constraints = ["Clerks do each task.", "HIPAA applies."]
+
+    result = shop.run(workflow="create-prd", brief={"discovered_context": {"constraints": constraints}})
+
+    assert "not yet addressed: HIPAA applies." in gemini.requests[0].text
+    (question,) = result.open_questions
+    assert ('"HIPAA applies."' in question, question in shop.read(PRD), len(gemini.requests)) == (True, True, 1)
+
+
+def test_epics_are_updated_after_the_prd_changes_and_keep_their_numbers(shop, gemini, capsys, monkeypatch):
+    shop.run()
+    shop.edit("task 2.\n", "task 2 by voice.\n- FR4: A clerk can do task 4.\n", PRD)
+    monkeypatch.chdir(shop.root)
+    with pytest.raises(InputError, match="--intent update"):
+        shop.run(workflow="create-epics-and-stories")
+    renumbered = stories(1, 2, 3, 4).replace("1.3: Task 3", "1.5: Task 3")
+    gemini.queue(
+        "update",
+        *(Answer(write(text, "epics.md", mode="replace"), finish()) for text in (renumbered, stories(1, 2, 3, 4))),
+    )
+
+    result = shop.run(workflow="create-epics-and-stories", intent="update")
+
+    asked, again = (request.text for request in gemini.asked("update"))
+    assert ("Story 1.2 is stale" in asked, "No story cites FR4" in asked, "story numbers 1.3" in again) == (True,) * 3
+    assert (result.status, shop.frontmatter(EPICS)["stepsCompleted"]) == ("complete", [SLICE])
+    assert invoke(["check", PRD, EPICS]) == 0
+
+
+def test_answers_revise_a_finished_run_and_mark_later_documents_stale(shop, gemini):
+    first = finish(open_questions=["Who pays?", "When?"], assumptions=["Cash only."])
+    gemini.queue(NEED, Answer(write(REQUIREMENTS, "prd.md"), first))
+    change = write("task 2 for finance.", "prd.md", mode="edit", passage="task 2.")
+    gemini.queue("answers", Answer(change, finish(settled=["Q1", "A1"])), Answer(finish(settled=["Q2"])))
+    shop.run("job")
+
+    revised = [shop.run("job", answer="Finance pays.") for _ in range(2)][-1]
+
+    assert (len(gemini.asked("answers")), revised.open_questions, revised.assumptions) == (1, ["When?"], [])
+    assert ["Finance pays." in gemini.requests[-1].text, "Story 1.1" in gemini.requests[-1].text] == [True, False]
+    assert shop.read(PRD).partition("and Open Questions")[2].split() == ["###", "Open", "Questions", "-", "When?"]
+    assert finding_codes(revised) == ["stale_document"] * 2
+    assert "So are its stories 1.2." in revised.findings[1]["message"]
+    last = shop.run("job", answer="In May.")
+    assert (last.open_questions, len(last.findings), "Open Questions" in shop.read(PRD)) == ([], 2, False)
+    assert last.artifacts == [PRD, DESIGN, EPICS]
+
+
+def test_a_fork_of_a_chain_does_the_rest_of_it_in_its_own_folder(shop, gemini, capsys):
+    shop.run("one")
+    before = {name: shop.read(name) for name in (PRD, DESIGN, EPICS)}
+    capsys.readouterr()
+
+    invoke(["fork", "one", "--from", "architecture", "--session-id", "two", "--project", str(shop.root), "--json"])
+
+    forked = json.loads(capsys.readouterr().out)
+    assert forked["artifacts"] == [name.replace(OUTPUT, f"{OUTPUT}/fork-two") for name in before]
+    assert (forked["steps_completed"], gemini.speakers) == (CHAIN, [*CHAIN, SHAPE, SLICE])
+    assert {name: shop.read(name) for name in before} == before
