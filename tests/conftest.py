@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 from support.databricks_server import DatabricksServer
+from support.jira_server import JiraServer
 from support.project import MINI_PACK, Project
 from support.scripted_model import ScriptedModel
 
@@ -54,6 +55,17 @@ def databricks(isolated_environment, monkeypatch):
     # A later server may get this one's port, and must not inherit its client.
     monkeypatch.setattr("bmad_graph._databricks.workspace._connections", {})
     with DatabricksServer() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def jira(isolated_environment, monkeypatch, request):
+    """A Jira on loopback, to which the environment points. It is Cloud, unless the parameter is `data-center`."""
+    monkeypatch.setattr("bmad_graph._jira.transport.FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr("bmad_graph._jira.export.ledger.POLL_SECONDS", 0.02)
+    with JiraServer(is_cloud=getattr(request, "param", "cloud") == "cloud") as server:
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
         yield server

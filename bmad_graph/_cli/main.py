@@ -14,6 +14,7 @@ from bmad_graph._cli import (
     check_command,
     diff_command,
     doctor_command,
+    jira_commands,
     pack_commands,
     run_commands,
     studio_command,
@@ -44,6 +45,7 @@ app.command("show")(run_commands.show)
 app.command("studio")(studio_command.studio)
 app.command("check")(check_command.check)
 app.add_typer(catalog_commands.app, name="catalog")
+app.add_typer(jira_commands.app, name="jira")
 
 
 def main() -> None:

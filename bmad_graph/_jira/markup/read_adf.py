@@ -35,7 +35,7 @@ def _block(node: Node) -> str:
     match node.get("type"):
         case "heading":
             level = attributes.get("level")
-            return f"{'#' * (level if level in range(1, 7) else 2)} {_content(children)}"
+            return f"{'#' * (min(level, 6) if isinstance(level, int) else 2)} {_content(children)}"
         case "codeBlock":
             return fenced("".join(str(child.get("text", "")) for child in children), attributes.get("language") or "")
         case "blockquote" | "panel":

@@ -1,0 +1,140 @@
+"""An item as an issue's fields, and back.
+
+A description's last line names the item and holds a fingerprint of what was written. It is saved by the same request
+as the text, so the two can't disagree unless a person has been at work.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from bmad_graph._documents.marks import digest_of
+from bmad_graph._errors import InputError, did_you_mean
+from bmad_graph._jira.client import Jira, Json
+from bmad_graph._jira.export.source import Item
+from bmad_graph._jira.markup import as_markdown, for_jira
+
+COMMON_LABEL = "bmad-graph"
+
+_AGILE_FIELD = "com.pyxis.greenhopper.jira:gh-epic-"
+_STAMP = re.compile(r"Exported by bmad-graph \((epic|story) (\S+), version ([0-9a-f]{12})\.([0-9a-f]{12})\)")
+_SUMMARY = re.compile(r"(Epic|Story) ([^\s:]+):? ?(.*)")
+
+
+@dataclass(frozen=True, eq=False)
+class Exported:
+    """An issue that an earlier export made."""
+
+    key: str
+    kind: str
+    id: str
+    title_digest: str
+    summary: str = ""
+    text: str = ""
+    written: str | None = None
+    """The version that was exported. None if its line has been removed."""
+    current: str | None = None
+    """The version that Jira holds. None if the issue is deleted or hidden."""
+
+    @property
+    def entry(self) -> str:
+        return f"{self.kind} {self.id} {self.title_digest}"
+
+
+def title_digest(item: Item) -> str:
+    return digest_of(item.title.casefold())
+
+
+@dataclass(frozen=True)
+class Form:
+    """How one project takes our issues."""
+
+    is_cloud: bool
+    project: str
+    label: str
+    type_ids: dict[str, str]
+    parent_field: str
+    name_field: str | None = None
+
+    @classmethod
+    def ask(cls, jira: Jira, project: str, label: str, type_names: dict[str, str]) -> Self:
+        described = jira.find(f"/project/{project}")
+        if described is None:
+            raise InputError(
+                "project_not_found", f"Jira has no project {project} that this account may see. Check --jira-project."
+            )
+        offered = {str(each.get("name")): str(each.get("id")) for each in described.get("issueTypes") or []}
+        ids = {kind: _type_id(project, kind, name, offered) for kind, name in type_names.items()}
+        if jira.site.is_cloud:
+            return cls(True, project, label, ids, "parent")
+        # By their type, since ids differ from server to server and names from language to language.
+        fields = jira.call("GET", "/field").get("values") or []
+        custom = {(field.get("schema") or {}).get("custom"): field.get("id") for field in fields}
+        if not custom.get(f"{_AGILE_FIELD}link"):
+            raise InputError("jira_error", "This Jira has no Epic Link field. Ask for Jira Software to be enabled.")
+        return cls(False, project, label, ids, custom[f"{_AGILE_FIELD}link"], custom.get(f"{_AGILE_FIELD}label"))
+
+    @property
+    def fields_to_read(self) -> tuple[str, ...]:
+        return "summary", "description", "labels", self.parent_field
+
+    def text_of(self, item: Item) -> str:
+        """The item's body as it would read coming back from Jira."""
+        return as_markdown(for_jira(item.body, is_cloud=self.is_cloud))
+
+    def version(self, item: Item, parent: str | None) -> str:
+        return _version(item.summary, self.text_of(item), parent)
+
+    def for_update(self, item: Item, parent: str | None) -> Json:
+        version = f"{title_digest(item)}.{self.version(item, parent)}"
+        stamp = f"Exported by bmad-graph ({item.kind} {item.id}, version {version})"
+        fields = {"summary": item.summary, "description": for_jira(item.body, stamp, is_cloud=self.is_cloud)}
+        if parent:
+            fields[self.parent_field] = {"key": parent} if self.is_cloud else parent
+        if item.kind == "epic" and self.name_field:
+            fields[self.name_field] = item.summary
+        return fields
+
+    def for_create(self, item: Item, parent: str | None) -> Json:
+        place = {"project": {"key": self.project}, "issuetype": {"id": self.type_ids[item.kind]}}
+        return place | {"labels": [COMMON_LABEL, self.label]} | self.for_update(item, parent)
+
+    def read(self, issue: Json, entry: str | None) -> Exported | None:
+        """None for an issue that is not of this backlog. `entry` is the ledger's, if it has one."""
+        fields = issue.get("fields") or {}
+        if entry is None and self.label not in (fields.get("labels") or []):
+            return None
+        summary, text = str(fields.get("summary") or ""), as_markdown(fields.get("description"))
+        if stamps := list(_STAMP.finditer(text)):
+            kind, number, title, written = stamps[-1].groups()
+            text = text[: stamps[-1].start()] + text[stamps[-1].end() :]
+        elif identity := _identity(entry, summary):
+            (kind, number, title), written = identity, None
+        else:
+            return None
+        parent = fields.get(self.parent_field) if kind == "story" else None
+        current = _version(summary, text, parent.get("key") if isinstance(parent, dict) else parent)
+        return Exported(str(issue.get("key")), kind, number, title, summary, text, written, current)
+
+
+def missing(key: str, entry: str | None) -> Exported | None:
+    return Exported(key, *identity) if (identity := _identity(entry, "")) else None
+
+
+def _identity(entry: str | None, summary: str) -> tuple[str, str, str] | None:
+    if entry and len(parts := entry.split()) == 3:
+        return parts[0], parts[1], parts[2]
+    found = _SUMMARY.match(summary)
+    return (found[1].lower(), found[2], digest_of(found[3].casefold())) if found else None
+
+
+def _version(summary: str, text: str, parent: str | None) -> str:
+    return digest_of(f"{summary} | {parent} | {text}")
+
+
+def _type_id(project: str, kind: str, name: str, offered: dict[str, str]) -> str:
+    for known, type_id in offered.items():
+        if known.casefold() == name.strip().casefold():
+            return type_id
+    near = did_you_mean(name, offered) or f" It has: {', '.join(offered)}."
+    raise InputError("bad_issue_type", f"{project} has no issue type {name}.{near} Name one with --{kind}-type.")

@@ -1,0 +1,149 @@
+"""The epics document, as the items to export."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from bmad_graph._databricks.volumes import volume_at
+from bmad_graph._documents.backlog import Story, read_backlog
+from bmad_graph._documents.inputs import find_documents, is_by_product, parts_of, read_parts
+from bmad_graph._documents.marks import TICKET_KEY, digest_of, ticket_of
+from bmad_graph._documents.mirror import Mirror
+from bmad_graph._documents.requirements import requirement_ids
+from bmad_graph._errors import InputError, did_you_mean
+from bmad_graph._jira.site import issue_key
+from bmad_graph._pack.pack import Pack
+from bmad_graph._settings import load_settings
+from bmad_graph._text.files import is_there, read_text
+from bmad_graph._text.frontmatter import parse_page
+
+MAX_ITEMS = 500
+MAX_SUMMARY_BYTES = 255
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    kind: str
+    """`epic` or `story`."""
+    id: str
+    title: str
+    body: str
+    epic: "Item | None" = None
+    requirements: tuple[str, ...] = ()
+
+    @property
+    def summary(self) -> str:
+        whole = " ".join(f"{self.kind.title()} {self.id}: {self.title}".split()).removesuffix(":")
+        # Bytes are within the limit however a database counts characters.
+        return whole.encode()[:MAX_SUMMARY_BYTES].decode(errors="ignore").strip()
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    ticket: str | None
+    label: str
+    """What tells this document's issues from others: its ticket or, failing that, its title."""
+    items: list[Item]
+
+
+def load_source(project: Path, path: Path | None) -> Source:
+    """Without a path, the project's one epics document."""
+    output_dir = None if path else load_settings(project, {}).output_dir
+    remote = path.parent if path else output_dir
+    if remote is None or (volume := volume_at(remote)) is None:
+        return _read(path or _find(project, [output_dir] if output_dir else _usual_folders(project)), project)
+    mirror = Mirror(volume)
+    with mirror.as_input():
+        mirror.pull()
+        return _read(mirror.root / path.name if path else _find(mirror.root, [mirror.root]), mirror.root)
+
+
+def _usual_folders(project: Path) -> list[Path]:
+    config = Pack.open(project).config
+    names = ("planning_artifacts", "output_folder")
+    folders = [config.variables(module).get(name) for name in names for module in config.modules]
+    return [project / folder for folder in dict.fromkeys([*folders, "docs"]) if folder]
+
+
+def _find(root: Path, folders: list[Path]) -> Path:
+    for folder in folders:
+        # Another ticket's backlog lies in a subfolder, and may be the one that is meant.
+        places = [folder, *sorted(folder.glob("[A-Z]*-[0-9]*/"))]
+        found = dict.fromkeys(path for place in places for path in find_documents("*epics*.md", [place], None))
+        # A cloned project must not choose which of this machine's files goes to Jira.
+        base = (root if folder.is_relative_to(root) else folder).resolve()
+        inside = [path for path in found if all(part.resolve().is_relative_to(base) for part in parts_of(path))]
+        if len(inside) > 1:
+            names = ", ".join(_shown(path, root) for path in inside)
+            raise InputError("ambiguous_input", f"There are several epics documents: {names}. Name one.")
+        if inside:
+            return inside[0]
+    raise InputError(
+        "missing_input", "The project has no epics document. Name one, or run: bmad-graph run create-epics-and-stories"
+    )
+
+
+def _read(path: Path, root: Path) -> Source:
+    document = _whole(path)
+    parts = parts_of(document)
+    text, ticket = read_parts(parts), ticket_of(parse_page(read_text(parts[0])))
+    name, items = _shown(document, root), list(_items(text))
+    if not items:
+        raise InputError(
+            "no_stories", f"{name} holds no epic or story. Their headings look like `## Story 1.2: Title`."
+        )
+    if len(items) > MAX_ITEMS:
+        raise InputError(
+            "too_many_stories",
+            f"{name} holds {len(items):,} epics and stories, and the limit is {MAX_ITEMS}. Split it.",
+        )
+    ticket = ticket and issue_key(ticket, f"{TICKET_KEY} in {name}")
+    title = re.search(r"^# +(.+)", text, re.MULTILINE)
+    return Source(name, ticket, f"bmad-{ticket or _slug(title[1] if title else document.stem)}", items)
+
+
+def _whole(path: Path) -> Path:
+    if not is_there(path):
+        near = did_you_mean(path.name, (each.name for each in path.parent.glob("*.md")))
+        raise InputError("missing_input", f"There is no file {path}.{near or ' Check the path.'}")
+    if is_by_product(path.name):
+        raise InputError("missing_input", f"{path} is an outline, a backup or evidence. Name the document itself.")
+    folder = path.absolute().parent
+    if path.name == "index.md":
+        return folder
+    if "epic" in folder.name.lower() and (folder / "index.md").is_file() and path.is_file():
+        # Alone it would look like another backlog, and its stories would be created twice.
+        raise InputError("bad_usage", f"{path} is one shard of a document. Export the whole: {folder}")
+    return path
+
+
+def _items(text: str) -> Iterator[Item]:
+    spelled = requirement_ids(text)
+    for epic in read_backlog(text):
+        parent = Item("epic", epic.id, _plain(epic.title), epic.description) if epic.id else None
+        yield from [parent] if parent else []
+        yield from (_story(story, parent, spelled) for story in epic.stories)
+
+
+def _story(story: Story, epic: Item | None, spelled: dict[str, str]) -> Item:
+    cited = tuple(spelled.get(key, key) for key in story.cites)
+    # A search in Jira finds an id only where it is written out, and not in a range.
+    is_written_out = requirement_ids(story.body).keys() >= set(story.cites)
+    body = story.body if is_written_out else f"{story.body}\n\n**Requirements:** {', '.join(cited)}"
+    return Item("story", story.id, _plain(story.title), body, epic, cited)
+
+
+def _plain(title: str) -> str:
+    return "".join(letter for letter in " ".join(title.split()) if letter.isprintable())
+
+
+def _slug(title: str) -> str:
+    words = "-".join(re.findall("[a-z0-9]+", title.lower()))
+    is_whole = len(words) <= 60 and not re.search(r"[^\W\x00-\x7f]", title)
+    return words if words and is_whole else f"{words[:60]}-{digest_of(title)}".strip("-")
+
+
+def _shown(path: Path, root: Path) -> str:
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
