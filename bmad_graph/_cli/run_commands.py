@@ -20,6 +20,7 @@ def run(
         Path | None, Option("--input", metavar="FILE", help="The brief: JSON or Markdown. Default: bmad_input.json.")
     ] = None,
     prompt: Annotated[str | None, Option("--prompt", metavar="TEXT", help="The problem statement itself.")] = None,
+    jira: Annotated[str | None, Option("--jira", metavar="KEY", help="A Jira ticket to take as the brief.")] = None,
     prior: Annotated[
         list[str] | None, Option("--prior", metavar="PATH", help="An earlier document to read. Repeatable.")
     ] = None,

@@ -1,10 +1,11 @@
 """The brief that was asked for, and the same brief with its ticket's text. Only the second needs Jira."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from bmad_graph._errors import InputError
 from bmad_graph._jira.site import ISSUE_KEY, is_set_up, issue_key
 from bmad_graph._store.brief import MAX_BRIEF_BYTES, Brief, parse_brief
+from bmad_graph._store.events import Listener, Notice
 
 
 def naming_ticket(own: Brief | None, flag: str) -> Brief:
@@ -13,8 +14,13 @@ def naming_ticket(own: Brief | None, flag: str) -> Brief:
     return parse_brief((own.model_dump() if own else {"problem_statement": key}) | {"jira_ticket": key}, "--jira")
 
 
-def with_ticket(brief: Brief, tell: Callable[[str], None], *, insist: bool) -> Brief:
+def with_ticket(brief: Brief, listeners: Sequence[Listener], *, insist: bool) -> Brief:
     """Without `insist`, a ticket is only recorded where Jira is not set up."""
+
+    def tell(message: str) -> None:
+        for listener in listeners:
+            listener(Notice(message=message))
+
     key = brief.jira_ticket
     if key is None or not (insist or is_set_up()):
         return brief
@@ -33,11 +39,12 @@ def with_ticket(brief: Brief, tell: Callable[[str], None], *, insist: bool) -> B
     return parse_brief(brief.model_dump() | {"problem_statement": _own_words(brief) + text}, key)
 
 
-def as_asked(began: Brief, asked: Brief) -> Brief:
-    """A run's brief without its ticket's text, if `asked` gave the rest of the statement. Tickets change."""
-    if asked.jira_ticket and began.problem_statement.startswith(f"{_own_words(asked)}# {asked.jira_ticket}:"):
-        return began.model_copy(update={"problem_statement": asked.problem_statement})
-    return began
+def is_same_brief(asked: Brief, began: Brief) -> bool:
+    """Whether a run began with this brief. Tickets change, so the text that was fetched is not compared."""
+    opening = f"{_own_words(asked)}# {asked.jira_ticket}:"
+    has_ticket = asked.jira_ticket and began.problem_statement.startswith(opening)
+    ignored = {"goal", "problem_statement"} if has_ticket else {"goal"}
+    return asked.model_dump(exclude=ignored) == began.model_dump(exclude=ignored)
 
 
 def _own_words(brief: Brief) -> str:

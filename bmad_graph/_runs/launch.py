@@ -10,6 +10,7 @@ from bmad_graph._documents.folder import require_writable
 from bmad_graph._engine.host import PASSED_IN, Host
 from bmad_graph._engine.limits import require_price
 from bmad_graph._errors import InputError
+from bmad_graph._jira.briefs import is_same_brief, with_ticket
 from bmad_graph._locations import on_databricks
 from bmad_graph._models.choice import OUTLINE
 from bmad_graph._pack.pack import Pack
@@ -57,6 +58,7 @@ def start_run(request: RunRequest) -> BmadResult:
         raise InputError(
             "unknown_run", f"There is no run {store.session_id!r} to answer. List runs with: bmad-graph runs"
         )
+    brief = with_ticket(brief, request.listeners, insist=request.jira is not None)
     survey_all(host, workflows, brief, model, overwrite=request.overwrite)
     check_state_volume(settings, store)
     with holding_session(store):
@@ -205,7 +207,7 @@ def holding_session(store: RunStore) -> Iterator[None]:
 
 def _require_same_work(request: RunRequest, settings: Settings, record: RunRecord) -> None:
     brief, began = find_brief(request, settings), record.result.workflow
-    same_brief = brief is None or brief.model_dump(exclude={"goal"}) == record.brief.model_dump(exclude={"goal"})
+    same_brief = brief is None or is_same_brief(brief, record.brief)
     name = request.workflow or (brief.goal if brief else None) or began
     same_workflow = name == began and request.intent in (None, record.result.intent)
     if same_brief and not same_workflow:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from bmad_graph._databricks.volumes import volume_at
 from bmad_graph._documents.mirror import Mirror
 from bmad_graph._errors import InputError
+from bmad_graph._jira.briefs import naming_ticket
 from bmad_graph._settings import Settings
 from bmad_graph._store.brief import Brief, parse_brief, read_brief
 from bmad_graph._store.events import Listener
@@ -30,6 +31,7 @@ class RunRequest:
     """Explicit settings, by name."""
     brief: Mapping[str, Any] | None = None
     prompt: str | None = None
+    jira: str | None = None
     prior: Sequence[str] = ()
     """Earlier documents to read, besides those that the brief names."""
     model: "str | BaseChatModel | None" = None
@@ -49,7 +51,10 @@ class RunRequest:
 
 
 def find_brief(request: RunRequest, settings: Settings) -> Brief | None:
+    """A ticket is named and not yet fetched, so that a known run can be recognised without Jira."""
     brief = _own_brief(request, settings)
+    if request.jira is not None:
+        brief = naming_ticket(brief, request.jira)
     if brief is None or not request.prior:
         return brief
     named = [*brief.prior_artifacts, *(_in_project(request.project, name) for name in request.prior)]
@@ -80,6 +85,8 @@ def _own_brief(request: RunRequest, settings: Settings) -> Brief | None:
         # A default brief is about other work, so only a file named beside the prompt lends its other fields.
         named = _brief_at(settings.input).model_dump() if settings.input and request.flags.get("input") else {}
         return parse_brief(named | {"problem_statement": request.prompt.strip()}, "--prompt")
+    if request.jira is not None and not request.flags.get("input"):
+        return None
     if settings.input:
         return _brief_at(settings.input)
     defaults = [Path.cwd() / DEFAULT_BRIEF] if Path.cwd().is_relative_to(request.project) else []
