@@ -28,7 +28,8 @@ def print_result(result: BmadResult, project: Path, project_flag: Path | None, *
     if result.error:
         note(f"error: {result.error['message']}")
     if result.status not in (*FINISHED, "running"):
-        note(f"The run is saved after {counted(len(result.steps_completed), 'step')}.")
+        done = f" after {counted(len(result.steps_completed), 'step')}" if result.steps_completed else ""
+        note(f"The run is saved{done}.")
         note(f"Continue with: bmad-graph resume {suffix}{_what_it_needs(result)}")
 
 

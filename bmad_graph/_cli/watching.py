@@ -72,7 +72,9 @@ def _stopping_on_signals(cancelled: threading.Event) -> Iterator[None]:
             raise KeyboardInterrupt
         cancelled.set()
 
-    earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    # A Databricks job may call its entry point on another thread, where no handler can be set.
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    earlier = {number: signal.signal(number, stop) for number in numbers}
     try:
         yield
     finally:

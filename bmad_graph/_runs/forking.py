@@ -13,7 +13,7 @@ from bmad_graph._engine.state import Document, RunState, Said
 from bmad_graph._errors import InputError
 from bmad_graph._pack.inventory import short_name
 from bmad_graph._runs.launch import advance, holding_session, host_for, model_for_resume, restore_run, resume_run
-from bmad_graph._runs.remembered import recall_settings, remember_paths
+from bmad_graph._runs.remembered import recall_settings, remember_choices
 from bmad_graph._runs.request import RunRequest
 from bmad_graph._runs.state_copy import check_state_volume
 from bmad_graph._settings import Settings, load_settings, located
@@ -81,15 +81,13 @@ def fork_run(source_id: str, step: str, note: str | None, request: RunRequest) -
             stages=stages,
             brief=original.brief,
             model=model,
-            paths=remember_paths(project, settings),
+            **remember_choices(project, settings),
             overwrite=request.overwrite,
             strict=request.strict,
             review=review,
             fork=Fork(
                 of=source_id, position=position, step=step, subfolder=subfolder, state=store.put(json.dumps(state))
             ),
-            allow_pack_scripts=settings.allow_pack_scripts,
-            allow_code=list(settings.allow_code),
             result=result,
             **limits,
         )

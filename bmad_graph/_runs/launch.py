@@ -16,7 +16,7 @@ from bmad_graph._models.choice import OUTLINE
 from bmad_graph._pack.pack import Pack
 from bmad_graph._runs.answering import Answer, answer_of, open_question, revisions_for
 from bmad_graph._runs.pipeline import load_pipeline, survey_all
-from bmad_graph._runs.remembered import recall_settings, remember_paths
+from bmad_graph._runs.remembered import recall_settings, remember_choices
 from bmad_graph._runs.republishing import with_documents_restored
 from bmad_graph._runs.request import DEFAULT_BRIEF, RunRequest, find_brief
 from bmad_graph._runs.state_copy import check_state_volume, state_copy
@@ -68,14 +68,12 @@ def start_run(request: RunRequest) -> BmadResult:
             stages=[Stage(workflow=store.put(workflow.model_dump_json())) for workflow in workflows],
             brief=brief,
             model=model,
-            paths=remember_paths(project, settings),
+            **remember_choices(project, settings),
             overwrite=request.overwrite,
             strict=request.strict,
             review=review,
             max_tokens=settings.max_tokens,
             max_cost=settings.max_cost,
-            allow_pack_scripts=settings.allow_pack_scripts,
-            allow_code=list(settings.allow_code),
             result=BmadResult(session_id=store.session_id, status="running", **_title_of(workflows)),
         )
         store.save(record)
@@ -115,10 +113,8 @@ def resume_run(request: RunRequest) -> BmadResult:
         check_state_volume(settings, store)
         store.update(
             model=model,
-            paths=remember_paths(request.project, settings),
+            **remember_choices(request.project, settings),
             strict=record.strict or request.strict,
-            allow_pack_scripts=settings.allow_pack_scripts,
-            allow_code=list(settings.allow_code),
             overwrite=record.overwrite or request.overwrite,
             result=record.result.model_copy(update=_GOING_ON),
             stages=[*record.stages, *revisions],

@@ -20,10 +20,11 @@ from bmad_graph._text.files import write_atomically
 
 _LISTS = ("catalog", "repo")
 _SCRIPTS, _CODE = "allow_pack_scripts", "allow_code"
+_HIDDEN = ("sensitive_tags", "sensitive_columns")
 _REMEMBERED = (*_LISTS, "output_dir", "events", "state_volume")
 
 
-def remember_paths(project: Path, settings: Settings) -> dict[str, list[str]]:
+def _remember_paths(project: Path, settings: Settings) -> dict[str, list[str]]:
     paths: dict[str, list[str]] = {}
     leaves: list[tuple[str, Location]] = [(_CODE, kind) for kind in settings.allow_code]
     leaves += [(_SCRIPTS, project)] if settings.allow_pack_scripts else []
@@ -50,7 +51,24 @@ def recall_settings(project: Path, record: RunRecord, flags: Mapping[str, Any]) 
     values = {name: tuple(paths) if name in _LISTS else next(iter(paths), None) for name, paths in recalled.items()}
     code = flags.get(_CODE) or [kind for kind in record.allow_code if _permission(project, _CODE, kind).exists()]
     scripts = {_SCRIPTS: True} if record.allow_pack_scripts and _permission(project, _SCRIPTS, project).exists() else {}
-    return load_settings(project, {**flags, **values, **scripts, _CODE: code}).model_copy(update=values)
+    settings = load_settings(project, {**flags, **values, **scripts, _CODE: code})
+    kept = {name: tuple(dict.fromkeys([*getattr(settings, name), *record.protected.get(name, [])])) for name in _HIDDEN}
+    return settings.model_copy(update=values | kept)
+
+
+def remember_choices(project: Path, settings: Settings) -> dict[str, Any]:
+    """The fields of a run's record that come from its settings."""
+    return {
+        "paths": _remember_paths(project, settings),
+        "allow_pack_scripts": settings.allow_pack_scripts,
+        "allow_code": list(settings.allow_code),
+        "protected": {"sensitive_columns": list(settings.sensitive_columns), "sensitive_tags": _added_tags(settings)},
+    }
+
+
+def _added_tags(settings: Settings) -> list[str]:
+    """The usual ones stay the user's to switch off, as they must be where tags can't be read."""
+    return [tag for tag in settings.sensitive_tags if tag not in Settings().sensitive_tags]
 
 
 def _allowed(project: Path, name: str, place: Location) -> Location:

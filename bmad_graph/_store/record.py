@@ -84,6 +84,8 @@ class RunRecord(BaseModel):
     fork: Fork | None = None
     allow_pack_scripts: bool = False
     allow_code: list[str] = []
+    protected: dict[str, list[str]] = {}
+    """The sensitive tags and columns that the run began with, which a resume can only add to."""
     embedded: bool = False
     """Studio or a parent graph started this run, and holds its checkpoints."""
     result: BmadResult

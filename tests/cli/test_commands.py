@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from support.model_server import Answer
 from support.project import CLOSE, DESIGN, FRAME, PLAN, SOURCES, STEPS, Project
@@ -137,3 +138,8 @@ def test_prior_names_an_earlier_document_from_the_working_folder(cli, mini, gemi
 
     assert cli("run", "plan", "--prompt", "Vendors repeat.", "--prior", "call.md").code == 0
     assert "They buy on Fridays." in gemini.requests[0].text
+
+
+def test_a_run_works_off_the_main_thread(cli, gemini):
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(cli, "run").result().code == 0

@@ -9,6 +9,7 @@ from support.scripted_model import REFUSED_KEY, discover
 
 from bmad_graph import InputError
 from bmad_graph._documents.folder import OutputFolder
+from bmad_graph._runs.remembered import recall_settings
 from bmad_graph._store.run_store import RunStore
 
 
@@ -163,3 +164,11 @@ def test_a_run_without_its_checkpoints_starts_again_and_loses_no_copy(mini, gemi
 
     assert mini.run("job").status == "complete"
     assert any("An older plan" in path.read_text() for path in (mini.root / OUTPUT).glob("*.bak"))
+
+
+def test_a_resume_still_hides_the_columns_that_a_variable_once_named(mini, gemini, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("BMAD_GRAPH_SENSITIVE_COLUMNS", "salary")
+        mini.run("job", review="all")
+
+    assert recall_settings(mini.root, RunStore(mini.root, "job").load(), {}).sensitive_columns == ("salary",)
