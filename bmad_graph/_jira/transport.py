@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from functools import cache
+from ssl import SSLContext
 from typing import Any
 
 import httpx
@@ -42,7 +44,8 @@ class Transport:
         self._site = site
         self._skew = 0.0
         headers = {"Authorization": site.authorization, "Accept": "application/json, */*", "User-Agent": "bmad-graph"}
-        self._client = httpx.Client(headers=headers, timeout=httpx.Timeout(REPLY_SECONDS, connect=5))
+        timeout = httpx.Timeout(REPLY_SECONDS, connect=5)
+        self._client = httpx.Client(headers=headers, timeout=timeout, verify=_certificates())
 
     def close(self) -> None:
         self._client.close()
@@ -144,6 +147,12 @@ def parsed(data: bytes) -> Any:
         # Half of an emoji, as a cut-off text ends in, could be neither stored nor printed.
         return json.loads(json.dumps(json.loads(data), ensure_ascii=False).encode(errors="replace"))
     return None
+
+
+@cache
+def _certificates() -> SSLContext:
+    """Loading them takes longer than most requests."""
+    return httpx.create_ssl_context()
 
 
 def _moment(date: str) -> float:

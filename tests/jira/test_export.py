@@ -186,6 +186,15 @@ def test_a_document_without_a_ticket_needs_a_project_and_is_known_when_it_gains_
     assert export(*flags, "--label", "bmad-vendors-epics").keys == first.keys
 
 
+def test_another_backlog_with_the_same_title_is_not_written_over(export, jira, mini):
+    mini.add({"ours.md": "# Epics\n\n## Epic 1: Billing\n", "theirs.md": "# Epics\n\n## Epic 1: Hiring\n"})
+    flags = "--apply", "--jira-project", "OPS"
+    export("theirs.md", *flags)
+    assert export("ours.md", *flags).json["error"]["code"] == "label_taken"
+    export("ours.md", *flags, "--label", "billing")
+    assert list(jira.exported()) == ["Epic 1: Hiring", "Epic 1: Billing"]
+
+
 def test_sharding_the_document_changes_nothing(export, backlog, mini):
     export("--apply")
     index, first, second = re.split(r"(?=^## Epic)", backlog.text, flags=re.MULTILINE)

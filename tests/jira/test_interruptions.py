@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 from support.jira_server import both_kinds, refusal
 
-from bmad_graph._jira.export import exporting, ledger
+from bmad_graph._jira.export import exporting, finding, ledger
 from bmad_graph._jira.export.report import Choices
 from bmad_graph._jira.export.source import load_source
 
@@ -31,7 +31,8 @@ def later(jira):
 
 @pytest.mark.parametrize("has_arrived", [False, True], ids=["lost", "done"])
 @pytest.mark.parametrize("last_write", range(WRITES_OF_AN_EXPORT))
-def test_cut_off_at_any_write(export, jira, last_write, has_arrived):
+def test_cut_off_at_any_write(export, jira, monkeypatch, last_write, has_arrived):
+    monkeypatch.setattr(finding, "LONGEST_GAP", 2)
     writes, is_cut = count(), threading.Event()
 
     def cut(request, answer):

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from support.jira_server import is_valid_adf
 
@@ -70,6 +70,7 @@ def test_text_stays_text_in_wiki_markup(text, wiki):
 
 
 @given(markdown)
+@example("*" * 3000 + "a" + "*" * 3000)
 def test_any_markdown_is_valid_and_inert(text):
     assert is_valid_adf(for_jira(text, is_cloud=True))
     outside_code = re.sub(r"\{noformat\}.*?\{noformat\}", "", for_jira(text, is_cloud=False), flags=re.DOTALL)

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 from bmad_graph._errors import InputError
 from bmad_graph._jira.client import Jira, connect
-from bmad_graph._jira.export.finding import earlier_issues, highest_number, require_new_backlog
+from bmad_graph._jira.export.finding import earlier_issues, highest_number, require_new_backlog, require_own_backlog
 from bmad_graph._jira.export.issues import COMMON_LABEL, Exported, Form, title_digest
 from bmad_graph._jira.export.ledger import Entries, Ledger
 from bmad_graph._jira.export.matching import match
@@ -53,6 +53,8 @@ class _Export:
         self._earlier = earlier_issues(jira, form, ledger, self._recorded)
         if not self._earlier and choices.label is None:
             require_new_backlog(jira, form, source.items)
+        elif source.ticket is None and choices.label is None:
+            require_own_backlog(form, source.items, self._earlier)
         self._issues = match(source.items, self._earlier, form.text_of)
         kept = (issue for issue in self._earlier if issue.current or issue in self._issues.values())
         self._entries = {issue.key: issue.entry for issue in kept}

@@ -5,7 +5,7 @@ from itertools import islice
 
 from bmad_graph._errors import InputError
 from bmad_graph._jira.client import Jira
-from bmad_graph._jira.export.issues import COMMON_LABEL, Exported, Form, missing
+from bmad_graph._jira.export.issues import COMMON_LABEL, Exported, Form, missing, title_digest
 from bmad_graph._jira.export.ledger import Entries, Ledger
 from bmad_graph._jira.export.source import Item
 
@@ -65,3 +65,14 @@ def require_new_backlog(jira: Jira, form: Form, items: Sequence[Item]) -> None:
                 f"{form.project} has this backlog already, labelled {label}. Pass --label {label} to update those "
                 f"issues, or --label {form.label} to create new ones.",
             )
+
+
+def require_own_backlog(form: Form, items: Sequence[Item], earlier: Sequence[Exported]) -> None:
+    """A label that comes from a title such as "Epics" may be another team's too."""
+    ours, theirs = {title_digest(item) for item in items}, {issue.title_digest for issue in earlier}
+    if len(ours & theirs) * 2 < min(len(ours), len(theirs)):
+        raise InputError(
+            "label_taken",
+            f"The issues labelled {form.label} in {form.project} look like another backlog's. Give this one a --label "
+            f"of its own, or pass --label {form.label} to update them.",
+        )

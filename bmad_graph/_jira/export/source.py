@@ -136,7 +136,7 @@ def _story(story: Story, epic: Item | None, spelled: dict[str, str]) -> Item:
 
 
 def _plain(title: str) -> str:
-    return "".join(letter for letter in " ".join(title.split()) if letter.isprintable())
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", "", " ".join(title.split()))
 
 
 def _slug(title: str) -> str:

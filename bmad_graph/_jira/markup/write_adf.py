@@ -13,7 +13,11 @@ _MARKS = {"strong": "strong", "em": "em", "s": "strike"}
 
 
 def markdown_as_adf(markdown: str) -> Node:
-    return {"type": "doc", "version": 1, "content": _blocks(SyntaxTreeNode(_PARSER.parse(markdown)), is_nested=False)}
+    try:
+        blocks = _blocks(SyntaxTreeNode(_PARSER.parse(markdown)), is_nested=False)
+    except RecursionError:  # A model that repeats one sign can nest emphasis a thousand deep.
+        blocks = [{"type": "codeBlock", "content": list(_text(markdown, ()))}]
+    return {"type": "doc", "version": 1, "content": blocks}
 
 
 def paragraph(text: str = "") -> Node:

@@ -1,0 +1,155 @@
+import json
+
+import pytest
+from support.databricks_server import Response
+from support.jira_server import JIRA_TOKEN, both_kinds, refusal
+
+from bmad_graph._errors import InputError
+from bmad_graph._jira.client import connect
+from bmad_graph._jira.site import site_from_environment
+from bmad_graph._jira.ticket import MAX_TICKET_BYTES, read_ticket
+from bmad_graph._store.run_store import RunStore
+
+OUTLINE = "run", "plan", "--model", "outline", "--session-id", "job", "--json"
+
+
+@pytest.fixture(autouse=True)
+def ticket(jira):
+    jira.add_ticket("DATA-17", "Duplicate vendors", "We pay twice.")
+
+
+def brief_of(project):
+    return RunStore(project.root, "job").load().brief
+
+
+def read(told=None):
+    with connect() as client:
+        return read_ticket(client, "DATA-17", 200_000, (told if told is not None else []).append)
+
+
+@both_kinds
+def test_a_ticket_has_all_its_comments_and_text_attachments(jira):
+    for number in range(7):
+        jira.add_comment("DATA-17", f"Remark {number}")
+    with connect() as client:
+        client.add_comment("DATA-17", "Our backlog\n```", "export of bmad-MY_APP-1 to DATA")
+        assert [each.author_id for each in client.comments("DATA-17")[-2:]] == ["account-2", "account-1"]
+    jira.attach("DATA-17", "rules #1.md", "Zoë's rule\r\n```".encode("utf-16"))
+    jira.attach("DATA-17", "chart.png", b"\x89PNG", "image/png")
+    jira.attach("DATA-17", "dump.csv", b"a," * 30_000)
+    jira.attach("DATA-17", "binary.txt", b"\x01\x00\xff\x00\x00\x81\x8d")
+    told = []
+    assert read(told).split("\n\n") == [
+        "# DATA-17: Duplicate vendors",
+        "We pay twice.",
+        *(part for number in range(7) for part in ("## Comment by Reporter, 2026-03-02", f"Remark {number}")),
+        "## Attachment rules #1.md",
+        "````\nZoë's rule\n```\n````",
+        "## Left out of this brief",
+        "- attachment binary.txt (not text)\n- attachment dump.csv (over 50,000 bytes)\n"
+        "- attachment chart.png (not text)",
+    ]
+    assert len(told) == 3
+
+
+def test_a_long_ticket_keeps_its_latest_comments(jira):
+    for number in range(8):
+        jira.add_comment("DATA-17", f"Remark {number} \ud83d" + '"é' * 7_000)
+    jira.attach("DATA-17", "notes.txt", b"x" * 9_000)
+    text = read()
+    assert len(json.dumps(text, ensure_ascii=False).encode()) <= MAX_TICKET_BYTES
+    assert [number for number in range(8) if f"Remark {number}" in text] == [3, 4, 5, 6, 7]
+    assert "3 of its 8 comments" in text
+    assert "notes.txt (the brief is full)" in text
+
+
+def test_a_redirect_is_not_followed(jira):
+    jira.attach("DATA-17", "notes.txt", b"text")
+    moved = Response(b"", 303, {"Location": f"{jira.env['JIRA_URL']}/elsewhere"})
+    jira.intercept = lambda request, answer: moved if "/attachment/" in request.path else answer()
+    assert "notes.txt (Jira answers 303)" in read()
+    assert jira.asked("elsewhere") == []
+
+
+def test_passing_failures_are_retried(jira):
+    jira.faults += [refusal(429, headers={"Retry-After": "0"}), refusal(503), refusal(500)]
+    assert "We pay twice." in read()
+
+
+def test_a_retried_job_resumes_whatever_has_become_of_the_ticket(cli, jira, gemini, mini):
+    mini.add({"bmad_input.json": json.dumps({"problem_statement": "Other work", "constraints": ["None"]})})
+    jira.attach("DATA-17", "chart.png", b"\x89PNG")
+    command = "run", "plan", "--jira", "data-17", "--session-id", "job", "--json"
+    first = cli(*command, "--review", "all")
+    assert (first.code, "Left out of DATA-17: attachment chart.png" in first.err) == (3, True)
+    assert brief_of(mini).problem_statement.startswith("# DATA-17: Duplicate vendors\n\nWe pay twice.")
+    assert brief_of(mini).discovered_context.constraints == []
+
+    jira.add_comment("DATA-17", "One more thing.")
+    jira.requests.clear()
+    assert cli(*command, "--headless").json["status"] == "complete"
+    assert (jira.requests, mini.frontmatter()["jiraTicket"]) == ([], "DATA-17")
+    assert not any(JIRA_TOKEN.encode() in content for content in mini.contents().values() if content)
+    for other in (["--jira", "DATA-1"], ["--prompt", "And more."]):
+        assert cli(*command, *other).json["error"]["code"] == "session_conflict"
+
+
+@pytest.mark.parametrize("flags", [["--jira", "DATA-17", "--input", "mine.json"], ["--input", "named.json"]])
+def test_a_brief_keeps_its_own_fields(cli, mini, flags):
+    own = {"problem_statement": "Start with Europe.", "constraints": ["GDPR"]}
+    mini.add({"mine.json": json.dumps(own), "named.json": json.dumps(own | {"jira_ticket": "DATA-17"})})
+    assert cli(*OUTLINE, *flags).code == cli(*OUTLINE, *flags).code == 0
+    brief = brief_of(mini)
+    assert brief.problem_statement == "Start with Europe.\n\n# DATA-17: Duplicate vendors\n\nWe pay twice."
+    assert (brief.jira_ticket, brief.discovered_context.constraints) == ("DATA-17", ["GDPR"])
+
+
+def test_without_jira_a_briefs_ticket_is_only_recorded(cli, jira, mini, monkeypatch):
+    monkeypatch.delenv("JIRA_API_TOKEN")
+    assert cli(*OUTLINE, "--jira", "DATA-17").json["error"]["code"] == "jira_not_set_up"
+    mini.add({"bmad_input.json": json.dumps({"problem_statement": "Mine.", "jira_ticket": "DATA-17"})})
+    assert cli(*OUTLINE).code == 0
+    assert (brief_of(mini).problem_statement, jira.requests) == ("Mine.", [])
+
+
+@both_kinds
+@pytest.mark.parametrize(
+    ("key", "token", "faults", "code", "most_requests"),
+    [
+        ("DATA-99", JIRA_TOKEN, [], "ticket_not_found", 2),
+        ("../myself", JIRA_TOKEN, [], "bad_ticket", 0),
+        ("DATA-17", "an-expired-token", [], "jira_refused", 2),
+        ("DATA-17", JIRA_TOKEN, [refusal(429)] * 9, "jira_rate_limit", 4),
+        ("DATA-17", JIRA_TOKEN, [refusal(429, headers={"Retry-After": "3600"})], "jira_rate_limit", 1),
+        ("DATA-17", JIRA_TOKEN, [Response(b"<html>Log in</html>")], "jira_unreachable", 1),
+        ("DATA-17", JIRA_TOKEN, [refusal(400, f"Bad header {JIRA_TOKEN}")], "jira_error", 1),
+    ],
+)
+def test_a_ticket_that_cannot_be_read_starts_nothing(
+    cli, jira, mini, monkeypatch, key, token, faults, code, most_requests
+):
+    monkeypatch.setenv("JIRA_API_TOKEN", token)
+    jira.faults += faults
+    before = mini.contents()
+    refused = cli(*OUTLINE, "--jira", key)
+    assert (refused.code, refused.json["error"]["code"], refused.err.count("\n")) == (2, code, 1)
+    assert len(jira.requests) <= most_requests
+    assert token not in refused.err + refused.out
+    assert mini.contents() == before
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"JIRA_URL": "http://jira.example"},
+        {"JIRA_URL": "https://me:secret@jira.example"},
+        {"JIRA_URL": "jira.example"},
+        {"JIRA_URL": "https://shop.atlassian.net", "JIRA_EMAIL": ""},
+        {"JIRA_API_TOKEN": "secret\nX-Other: 1"},
+    ],
+)
+def test_unusable_variables_are_refused_and_not_repeated(monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(InputError, match=r"^(?!.*secret).*JIRA_"):
+        site_from_environment()
