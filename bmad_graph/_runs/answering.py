@@ -1,22 +1,14 @@
 """Which question an answer belongs to. A repeated or stale one never answers the next."""
 
-from dataclasses import dataclass
+import getpass
 
 from bmad_graph._errors import InputError
 from bmad_graph._runs.request import RunRequest
 from bmad_graph._store.brief import MAX_ANSWER_CHARACTERS
 from bmad_graph._store.events import Answered, Notice
-from bmad_graph._store.record import BmadResult, RunRecord, Stage
+from bmad_graph._store.record import Answer, BmadResult, RunRecord, Stage
 from bmad_graph._store.run_store import RunStore
 from bmad_graph._workflow.revision import ANSWERS, revision_of
-
-
-@dataclass(frozen=True)
-class Answer:
-    question_id: str
-    text: str
-    is_afterwards: bool = False
-    """It is a new answer to a finished run's open questions."""
 
 
 def open_question(result: BmadResult) -> str | None:
@@ -25,7 +17,8 @@ def open_question(result: BmadResult) -> str | None:
     return str(question["id"]) if question and question["kind"] != "limit" else None
 
 
-def answer_of(request: RunRequest, store: RunStore, result: BmadResult) -> Answer | None:
+def answer_of(request: RunRequest, store: RunStore, record: RunRecord) -> Answer | None:
+    result, by = record.result, request.answered_by or _user()
     if request.answer is None:
         if request.question_id:
             raise InputError("bad_usage", "--question says which question --answer is for. Give an answer too.")
@@ -36,16 +29,17 @@ def answer_of(request: RunRequest, store: RunStore, result: BmadResult) -> Answe
             "bad_usage", f"An answer is 1 to {MAX_ANSWER_CHARACTERS:,} characters. To accept, say continue."
         )
     if waiting_on and request.question_id in (None, waiting_on):
-        return Answer(waiting_on, text)
+        return Answer(question_id=waiting_on, text=text, by=by)
     given = {event.id: event.text for event in store.events(Answered)}
+    given |= {last.question_id: last.text} if (last := record.last_answer) else {}
     meant = request.question_id or next(reversed(given), "")
     if given.get(meant) == text:
-        # A retried command. The answer is applied again only if a kill has left that very question open.
+        # A retried command. If a kill has left that question open, the record holds the answer.
         for listener in request.listeners:
             listener(Notice(message=f"Question {meant} has had this answer already."))
-        return Answer(meant, text)
+        return None
     if result.status == "partial" and not request.question_id:
-        return Answer(f"a{len(given) + 1}", text, is_afterwards=True)
+        return Answer(question_id=f"a{len(given) + 1}", text=text, by=by, is_afterwards=True)
     see = f"See how it stands with: bmad-graph show {store.session_id}"
     if request.question_id:
         cause = f"was answered with {given[meant][:80]!r}" if meant in given else "is not open"
@@ -70,3 +64,10 @@ def revisions_for(answer: Answer | None, store: RunStore, record: RunRecord) -> 
         raise InputError("not_waiting", f"Run {store.session_id} has no document that an answer could revise.")
     frozen = {at: revision_of(workflows[at], ANSWERS, record.stages[at].document).model_dump_json() for at in concerned}
     return [Stage(workflow=store.put(frozen[at]), revises=at, answer=store.put(answer.text)) for at in concerned]
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):  # A container's user may have no name.
+        return ""

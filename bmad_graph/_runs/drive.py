@@ -15,23 +15,22 @@ from bmad_graph._engine.host import Host
 from bmad_graph._engine.run import lock_owner
 from bmad_graph._engine.stopping import how_it_stopped
 from bmad_graph._errors import BmadError, InputError, RunError
-from bmad_graph._runs.answering import Answer
 from bmad_graph._runs.checkpoints import open_checkpoints, thread_config
 from bmad_graph._runs.republishing import restore_documents
 from bmad_graph._runs.state_copy import CHECKPOINTS, StateCopy, state_copy
 from bmad_graph._store import locks
 from bmad_graph._store.events import Event, Notice, RunEnded, RunStarted, StepStarted
-from bmad_graph._store.record import BmadResult, RunRecord
+from bmad_graph._store.record import Answer, BmadResult, RunRecord
 from bmad_graph._store.run_store import RunStore
 from bmad_graph._workflow.model import Workflow
 
 
-def drive(host: Host, store: RunStore, *, is_new: bool, answer: Answer | None) -> BmadResult:
+def drive(host: Host, store: RunStore, *, is_new: bool) -> BmadResult:
     """A failure is a result with an `error`, because the run is saved and can go on."""
     if copy := state_copy(host.settings, store):
         host.listeners = [*host.listeners, copy.note]
     try:
-        _advance(host, store, answer, copy)
+        _advance(host, store, copy)
         result = store.load().result
     except KeyboardInterrupt:
         _stopped(store, RunError("cancelled", ""))
@@ -51,7 +50,7 @@ def drive(host: Host, store: RunStore, *, is_new: bool, answer: Answer | None) -
     return result
 
 
-def _advance(host: Host, store: RunStore, answer: Answer | None, copy: StateCopy | None) -> None:
+def _advance(host: Host, store: RunStore, copy: StateCopy | None) -> None:
     workflows = store.workflows()
     with open_checkpoints(store, copy.after_checkpoint if copy else None) as checkpoints:
         for position in range(store.load().position, len(workflows)):
@@ -66,7 +65,7 @@ def _advance(host: Host, store: RunStore, answer: Answer | None, copy: StateCopy
             if form and record.fork and record.fork.position == position:
                 state, form = json.loads(store.get(record.fork.state)), None
                 graph.update_state(config, state, as_node=node_before(workflow, record.fork.step))
-            if _invoke(graph, form, config, answer):
+            if _invoke(graph, form, config, record.last_answer):
                 return
             if store.load().stages[position].result is None:
                 raise RunError("damaged_run", store.damage_report(CHECKPOINTS))
@@ -89,7 +88,9 @@ def _invoke(graph: Graph, form: dict[str, Any] | None, config: RunnableConfig, a
     """Whether the graph waits for a person. It is first let reach its question, which a kill may have prevented."""
     waiting = (graph.invoke(form, config, durability="sync") or {}).get("__interrupt__", [])
     if answer and (asked := [each.id for each in waiting if each.value["id"] == answer.question_id]):
-        reply: Command[Any] = Command(resume={asked[0]: answer.text})
+        reply: Command[Any] = Command(
+            resume={asked[0]: {"id": answer.question_id, "answer": answer.text, "by": answer.by}}
+        )
         waiting = (graph.invoke(reply, config, durability="sync") or {}).get("__interrupt__", [])
     return bool(waiting)
 

@@ -14,7 +14,7 @@ from bmad_graph._jira.briefs import is_same_brief, with_ticket
 from bmad_graph._locations import on_databricks
 from bmad_graph._models.choice import OUTLINE
 from bmad_graph._pack.pack import Pack
-from bmad_graph._runs.answering import Answer, answer_of, open_question, revisions_for
+from bmad_graph._runs.answering import answer_of, open_question, revisions_for
 from bmad_graph._runs.pipeline import load_pipeline, survey_all
 from bmad_graph._runs.remembered import recall_settings, remember_choices
 from bmad_graph._runs.republishing import with_documents_restored
@@ -23,12 +23,12 @@ from bmad_graph._runs.state_copy import check_state_volume, state_copy
 from bmad_graph._settings import Settings, load_settings
 from bmad_graph._store import locks
 from bmad_graph._store.events import Answered, Event, Listener, Notice
-from bmad_graph._store.record import FINISHED, BmadResult, RunRecord, Stage
+from bmad_graph._store.record import FINISHED, BmadResult, RunRecord, Stage, Status
 from bmad_graph._store.run_store import RunStore, new_session_id
 from bmad_graph._workflow.model import Workflow
 from bmad_graph._workflow.step_names import reviewed_steps
 
-_GOING_ON = {"status": "running", "error": None, "headless": None, "question": None}
+_GOING_ON = dict.fromkeys(("error", "headless", "question"))
 
 
 def start_run(request: RunRequest) -> BmadResult:
@@ -74,10 +74,10 @@ def start_run(request: RunRequest) -> BmadResult:
             review=review,
             max_tokens=settings.max_tokens,
             max_cost=settings.max_cost,
-            result=BmadResult(session_id=store.session_id, status="running", **_title_of(workflows)),
+            result=BmadResult(session_id=store.session_id, status=_next_status(request), **_title_of(workflows)),
         )
         store.save(record)
-        return advance(host, store, is_new=True)
+        return record.result if request.is_queued else advance(host, store, is_new=True)
 
 
 def resume_run(request: RunRequest) -> BmadResult:
@@ -89,7 +89,7 @@ def resume_run(request: RunRequest) -> BmadResult:
     require_writable(store.folder, "Runs are saved there, so the project must be writable.")
     with holding_session(store):
         record = store.load()
-        answer = answer_of(request, store, record.result)
+        answer = answer_of(request, store, record)
         revisions = revisions_for(answer, store, record)
         if record.result.status in FINISHED and not revisions:
             if request.overwrite and not record.overwrite:
@@ -116,13 +116,18 @@ def resume_run(request: RunRequest) -> BmadResult:
             **remember_choices(request.project, settings),
             strict=record.strict or request.strict,
             overwrite=record.overwrite or request.overwrite,
-            result=record.result.model_copy(update=_GOING_ON),
+            result=record.result.model_copy(update=_GOING_ON | {"status": _next_status(request)}),
+            last_answer=answer or record.last_answer,
             stages=[*record.stages, *revisions],
             **choices,
         )
         if answer and revisions:
-            store.log(Answered(id=answer.question_id, text=answer.text))
-        return advance(host, store, is_new=False, answer=answer)
+            store.log(Answered(id=answer.question_id, text=answer.text, by=answer.by))
+        return store.load().result if request.is_queued else advance(host, store, is_new=False)
+
+
+def _next_status(request: RunRequest) -> Status:
+    return "queued" if request.is_queued else "running"
 
 
 def restore_run(request: RunRequest, store: RunStore) -> None:
@@ -155,10 +160,10 @@ def _title_of(workflows: list[Workflow]) -> dict[str, Any]:
     return {"workflow": " ".join(workflow.name for workflow in workflows), "intent": intent}
 
 
-def advance(host: Host, store: RunStore, *, is_new: bool, answer: Answer | None = None) -> BmadResult:
+def advance(host: Host, store: RunStore, *, is_new: bool) -> BmadResult:
     from bmad_graph._runs.drive import drive
 
-    return drive(host, store, is_new=is_new, answer=answer)
+    return drive(host, store, is_new=is_new)
 
 
 def host_for(request: RunRequest, settings: Settings, store: RunStore) -> Host:

@@ -68,7 +68,7 @@ def remember_choices(project: Path, settings: Settings) -> dict[str, Any]:
 
 def _added_tags(settings: Settings) -> list[str]:
     """The usual ones stay the user's to switch off, as they must be where tags can't be read."""
-    return [tag for tag in settings.sensitive_tags if tag not in Settings().sensitive_tags]
+    return [tag for tag in settings.sensitive_tags if tag not in Settings.model_fields["sensitive_tags"].default]
 
 
 def _allowed(project: Path, name: str, place: Location) -> Location:

@@ -44,6 +44,10 @@ class RunRequest:
     answer: str | None = None
     question_id: str | None = None
     """The question that `answer` is meant for, where the caller knows it."""
+    answered_by: str | None = None
+    """Default: this machine's user."""
+    is_queued: bool = False
+    """Check and record the request, and leave the run `queued` for a later `resume_run`."""
     listeners: Sequence[Listener] = ()
     on_text: Callable[[str], None] | None = None
     """Given the planner's reply so far, while it is written. That text is provisional, so it is no event."""

@@ -87,6 +87,8 @@ class DiscoveryFinished(_Event):
     round: int
     tables: list[str]
     files: list[str]
+    evidence: str | None = None
+    """The round's results in the run's store, by content hash."""
 
 
 class TaskStarted(_Event):
@@ -118,6 +120,7 @@ class Answered(_Event):
     type: Literal["answered"] = "answered"
     id: str
     text: str
+    by: str = ""
 
 
 class Notice(_Event):

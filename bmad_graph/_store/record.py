@@ -57,6 +57,16 @@ class Stage(BaseModel):
     """The earlier stage whose open questions this one takes an answer to, and that answer by content hash."""
 
 
+class Answer(BaseModel):
+    """It is saved before the run goes on, and can only ever answer its own question."""
+
+    question_id: str
+    text: str
+    by: str = ""
+    is_afterwards: bool = False
+    """It answers a finished run's open questions."""
+
+
 class Fork(BaseModel):
     of: str
     position: int
@@ -82,6 +92,7 @@ class RunRecord(BaseModel):
     max_tokens: int | None = None
     max_cost: float | None = None
     fork: Fork | None = None
+    last_answer: Answer | None = None
     allow_pack_scripts: bool = False
     allow_code: list[str] = []
     protected: dict[str, list[str]] = {}

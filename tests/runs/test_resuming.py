@@ -1,6 +1,7 @@
 """A known session id resumes its run, so that a job can simply be retried."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 from support.model_server import Answer, call
@@ -9,7 +10,10 @@ from support.scripted_model import REFUSED_KEY, discover
 
 from bmad_graph import InputError
 from bmad_graph._documents.folder import OutputFolder
+from bmad_graph._runs.launch import resume_run, start_run
 from bmad_graph._runs.remembered import recall_settings
+from bmad_graph._runs.request import RunRequest
+from bmad_graph._store.events import Answered
 from bmad_graph._store.run_store import RunStore
 
 
@@ -172,3 +176,16 @@ def test_a_resume_still_hides_the_columns_that_a_variable_once_named(mini, gemin
         mini.run("job", review="all")
 
     assert recall_settings(mini.root, RunStore(mini.root, "job").load(), {}).sensitive_columns == ("salary",)
+
+
+def test_a_queued_request_and_its_answer_wait_in_the_record(mini, gemini):
+    plain = RunRequest(mini.root, session_id="job")
+    queued = start_run(replace(plain, workflow="plan", prompt="Vendors repeat.", review="frame", is_queued=True))
+    assert (queued.status, gemini.requests) == ("queued", [])
+    assert resume_run(plain).status == "waiting"
+
+    answered = replace(plain, answer="continue", question_id="q1", answered_by="reviewer", is_queued=True)
+    assert [resume_run(answered).status for _ in range(2)] == ["queued", "queued"]
+
+    assert resume_run(plain).status == "complete"
+    assert [event.by for event in RunStore(mini.root, "job").events(Answered)] == ["reviewer"]

@@ -24,9 +24,10 @@ def review(run: Run) -> Update:
     if run.store.first_time(f"asked:{question['id']}"):
         run.emit(QuestionAsked(id=question["id"], step=question["step"], text=question["text"]))
     while answer is None:
-        answer = _answer_in(interrupt(question), question["id"])
+        answer = _answer_in(sent := interrupt(question), question["id"])
+    by = str(storable(sent.get("by", "")))[:200] if isinstance(sent, dict) else "Studio"
     run.store.update(result=result_of(run, "running"))
-    run.emit(Answered(id=question["id"], text=answer))
+    run.emit(Answered(id=question["id"], text=answer, by=by))
     return take_answer(run, question, answer, is_persons=True)
 
 
