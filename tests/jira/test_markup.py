@@ -78,6 +78,7 @@ def test_any_markdown_is_valid_and_inert(text):
 
 
 @given(markdown, st.booleans())
+@example(">```", False)
 def test_an_untouched_issue_is_known_as_such(text, is_cloud):
     form, item = Form(is_cloud, "DATA", "bmad-x", {"story": "1"}, "parent"), Item("story", "1.2", "Title", text)
     read = form.read({"key": "DATA-2", "fields": form.for_create(item, "DATA-1")}, None)

@@ -6,8 +6,11 @@ import re
 from bmad_graph._jira.markup.read_adf import fenced, quoted, table_row
 from bmad_graph._text.files import with_unix_line_ends
 
-_CODE = re.compile(r"(?<![\\{])\{(code|noformat)(?::([^}\n]{0,200}))?\}(.*?)(?:\{\1\}|\Z)", re.DOTALL)
-_QUOTE = re.compile(r"(?<![\\{])\{quote\}(.*?)(?:(?<!\\)\{quote\}|\Z)", re.DOTALL)
+_BLOCK = re.compile(
+    r"(?<![\\{])\{(?:quote\}|(?P<macro>code|noformat)(?::(?P<options>[^}\n]{0,200}))?\}"
+    r"(?P<code>.*?)(?:\{(?P=macro)\}|\Z))",
+    re.DOTALL,
+)
 _CELL = re.compile(r"(?:\\.|\[[^\[\]]{0,500}\]|[^|])+")
 _INLINE = re.compile(
     r"""
@@ -28,17 +31,18 @@ _SIGNS = {"*": "**", "_": "*", "-": "~~"}
 
 
 def wiki_as_markdown(wiki: str) -> str:
-    parts = _CODE.split(with_unix_line_ends(wiki))
-    blocks = [_prose(parts[0])]
-    for options, code, after in zip(parts[2::4], parts[3::4], parts[4::4], strict=True):
-        language = options if options and options.isalnum() else ""
-        blocks += [fenced(code.strip("\n"), language), _prose(after)]
-    return "\n\n".join(filter(None, blocks))
-
-
-def _prose(wiki: str) -> str:
-    parts = (_lines(part.strip("\n")) for part in _QUOTE.split(wiki))
-    return "\n\n".join(quoted(part) if number % 2 else part for number, part in enumerate(parts) if part)
+    wiki, position, is_quoted = with_unix_line_ends(wiki), 0, False
+    blocks: list[tuple[str, bool]] = []
+    for found in _BLOCK.finditer(wiki):
+        blocks.append((_lines(wiki[position : found.start()].strip("\n")), is_quoted))
+        if found["macro"]:
+            language = found["options"] if (found["options"] or "").isalnum() else ""
+            blocks.append((fenced(found["code"].strip("\n"), language), is_quoted))
+        else:
+            is_quoted = not is_quoted
+        position = found.end()
+    blocks.append((_lines(wiki[position:].strip("\n")), is_quoted))
+    return "\n\n".join(quoted(text) if inside else text for text, inside in blocks if text)
 
 
 def _lines(wiki: str) -> str:
