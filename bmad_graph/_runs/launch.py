@@ -111,6 +111,9 @@ def resume_run(request: RunRequest) -> BmadResult:
         with host.looking_at_output():
             check_sources(settings.catalog, settings.repo)
         check_state_volume(settings, store)
+        if record.result.status != "queued":
+            # A request to cancel a queued run is meant for the very attempt that begins here.
+            store.clear_cancel()
         store.update(
             model=model,
             **remember_choices(request.project, settings),

@@ -48,6 +48,14 @@ def session_ids(project: Path) -> list[str]:
     return sorted(path.parent.name for path in (project / STATE_FOLDER).glob("runs/*/run.json"))
 
 
+def _is_json(line: bytes) -> bool:
+    try:
+        json.loads(line)
+    except ValueError:
+        return False
+    return True
+
+
 class RunStore:
     def __init__(self, project: Path, session_id: str) -> None:
         if not _SESSION_ID.fullmatch(session_id):
@@ -144,6 +152,23 @@ class RunStore:
             # A kill may have cut the last line short.
             cut = file.tell() > 0 and file.seek(-1, 2) >= 0 and file.read(1) != b"\n"
             file.write(b"\n" * cut + event.model_dump_json().encode() + b"\n")
+
+    def event_lines(self, after: int = 0) -> list[str]:
+        """The logged events as JSON, but for the first `after`. A line that is half written is no event."""
+        log = self.folder / "events.jsonl"
+        *ended, _ = log.read_bytes().split(b"\n") if log.exists() else [b""]
+        return [line.decode() for line in ended if _is_json(line)][after:]
+
+    def request_cancel(self) -> None:
+        """Ask whoever advances the run to stop. Any process may ask."""
+        write_atomically(self.folder / "cancel", b"")
+
+    def clear_cancel(self) -> None:
+        (self.folder / "cancel").unlink(missing_ok=True)
+
+    @property
+    def cancel_requested(self) -> bool:
+        return (self.folder / "cancel").exists()
 
     def usage(self) -> Usage:
         """The total of every answered call, those of failed and repeated nodes included."""
