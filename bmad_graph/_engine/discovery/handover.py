@@ -97,7 +97,7 @@ def _hand_over(run: Run, discovery: CompiledStateGraph[Any, Any, Any, Any]) -> U
     finally:
         asking_run.reset(token)
     tables = [table["full_name"] for table in results["tables"]]
-    run.emit(DiscoveryFinished(round=number, tables=tables, files=results["files"]))
     evidence = [*run.state["evidence"], run.store.put(json.dumps(results))]
+    run.emit(DiscoveryFinished(round=number, tables=tables, files=results["files"], evidence=evidence[-1]))
     findings = with_source_findings(run, run.state["findings"])
     return {"discovery_query": None, "discovery_results": results, "evidence": evidence, "findings": findings}
