@@ -11,19 +11,15 @@ STEM = 5
 # Chinese and Japanese have no spaces, so their words are taken to be pairs of characters.
 _TERM = re.compile(r"\d+(?:\.\d+)*|(?=([\u3040-\u9fff]{2}))|[^\W\d_\u3040-\u9fff]+")
 _THOUSANDS = re.compile(r"(?<=\d)[, ](?=\d{3}(?!\d))")
-_FIGURES = {
-    word: str(number)
-    for number, word in enumerate(
-        ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"], 2
-    )
-}
+_NUMBER_WORDS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_FIGURES = {word: str(number) for number, word in enumerate(_NUMBER_WORDS, 2)}
 _COMMON = """
     a about after all also always an and any applies apply are as at be been before being both but by can cannot
     compliance compliant comply constraint could data do does done each ensure every for from has have if in into is it
     its keep least less may meet more most must need needed needs never new no not of on one only or our over per
     product project require required requirement requirements shall should so solution stay support system than that the
-    their them then there these they this those to under until up use used user users uses using we when where which while
-    will with within without would
+    their them then there these they this those to under until up use used user users uses using we when where which
+    while will with within without would
 """
 _IGNORED = frozenset(_COMMON.split())
 
@@ -47,7 +43,8 @@ def _is_addressed(constraint: str, present: set[str], passages: list[set[str]], 
     is_shouted = constraint.isupper() and len(terms) > 3
     acronyms = {stem for term, stem in terms.items() if len(term) > 1 and term.isupper() and not is_shouted}
     words = set(terms.values()) - figures - acronyms
-    if acronyms & present or any(figures & passage and (not words or words & passage) for passage in passages):
+    is_bare_figure = not words and not acronyms
+    if acronyms & present or any(figures & passage and (is_bare_figure or words & passage) for passage in passages):
         return True
     if constraint.isascii() != is_english and not acronyms and len(terms) > 2 and figures <= present:
         return True  # A translation shares no words.

@@ -16,7 +16,7 @@ _CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`).+?(?<!`)\1(?!`)")
 
 
 def repeated_sections(name: str, text: str) -> Iterator[PlacedFinding]:
-    """Headings that repeat under one parent. Epics are listed twice by design, and stories have a check of their own."""
+    """Headings that repeat under one parent. Epics are listed twice by design, and stories are checked apart."""
     parents: list[Line] = []
     first: dict[tuple[int, int, str], int] = {}
     for line in (line for line in read_lines(text) if line.level):

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from bmad_graph._documents.citations import citations
 from bmad_graph._documents.criteria import read_criteria
-from bmad_graph._documents.lines import RULE, Line, read_lines
+from bmad_graph._documents.lines import LIST_MARK, RULE, Line, read_lines
 from bmad_graph._documents.requirements import ID
 
 EPIC_WORD = r"[eé]pi[ckq](?:[oa]|ue)?|épopée|epopeya|epos|эпик|епік|史诗|史詩|エピック|에픽"
@@ -23,7 +24,7 @@ _TITLE = r"(?![A-Za-z\d]|['’]s|[.-]\w)[\s:：.–—\]-]*(.*)"
 _EPIC = re.compile(rf"{_LEAD}(?:{EPIC_WORD})[ #:-]*({_NUMBER}(?:-(?-i:[A-Z]{{1,8}}))?|{_NAME}){_TITLE}", re.IGNORECASE)
 _STORY = re.compile(rf"{_LEAD}(?:{STORY_WORD})[ #:-]*({_NUMBER}(?:[.-][A-Za-z]{{1,8}}\b)?){_TITLE}", re.IGNORECASE)
 _ANY_WORD = re.compile(
-    rf"\W*((?:[^\W\d]+[ -]?){{0,1}}(?:[^\W\d]+ )??)(\d{{1,3}}[A-Za-z]?(?:\.\d{{1,3}}[a-z]?)?){_TITLE}"
+    rf"\W*((?:[^\W\d]{{1,30}} )?[^\W\d]{{0,30}}[ -]?)(\d{{1,3}}[A-Za-z]?(?:\.\d{{1,3}}[a-z]?)?){_TITLE}"
 )
 _BOLD_LINE = re.compile(r"\*\*[^*]+\*\*[^\w*]*|\*\*[^*]+(?:[:：]\*\*|\*\*[:：]).*")
 _SUMMING_UP = re.compile(
@@ -101,10 +102,13 @@ def story_named(title: str) -> str | None:
 def _heads(lines: Sequence[Line]) -> list[_Head]:
     headings = [line for line in lines if line.level]
     heads = [head for line in headings if (head := _head(line))]
-    if not any(head.is_story for head in heads):
-        bold = (_head(line) for line in lines if not line.in_code and _BOLD_LINE.fullmatch(line.text))
-        has_epics = bool(heads)
-        heads += [head for head in bold if head and (head.is_story or not has_epics)]
+    prose = [line for line in lines if not line.level and not line.in_code]
+    bold = [head for line in prose if _BOLD_LINE.fullmatch(line.text) and (head := _head(line))]
+    heads = heads or [head for head in bold if not head.is_story]
+    items = [head for line in prose if LIST_MARK.match(line.text) and (head := _head(line))]
+    for lesser in (bold, items):
+        told = {head.id for head in heads if head.is_story}
+        heads += _if_told([head for head in lesser if head.is_story and head.id not in told], lines)
     if not any(head.is_story for head in heads):
         heads += _by_numbering(headings, heads, lines)
     return sorted(heads, key=lambda head: head.line.number)
@@ -114,6 +118,13 @@ def _head(line: Line) -> _Head | None:
     if found := _STORY.match(line.title):
         return _Head(line, found[1], found[2], is_story=True)
     return _Head(line, found[1], found[2], is_story=False) if (found := _EPIC.match(line.title)) else None
+
+
+def _if_told(stories: list[_Head], lines: Sequence[Line]) -> list[_Head]:
+    """Bold lines and bullets may only list stories. They are the stories themselves if some have criteria."""
+    ends = [story.line.number - 1 for story in stories[1:]] + [len(lines)]
+    bodies = (_own_lines(story, lines[story.line.number : end]) for story, end in zip(stories, ends, strict=False))
+    return stories if any(map(read_criteria, bodies)) else []
 
 
 def _by_numbering(headings: Sequence[Line], epics: Sequence[_Head], lines: Sequence[Line]) -> list[_Head]:
@@ -140,6 +151,9 @@ def _by_numbering(headings: Sequence[Line], epics: Sequence[_Head], lines: Seque
 
 
 def _own_lines(head: _Head, following: Sequence[Line]) -> Sequence[Line]:
+    if item := LIST_MARK.match(head.line.text):
+        nested = takewhile(lambda line: not line.text or line.indent > head.line.indent, following)
+        return [line.outdented(item.end()) for line in nested]
     for position, line in enumerate(following):
         is_label = line.level or line.text.startswith("**")
         if 0 < line.level <= (head.line.level or 6) or (head.is_story and is_label and _SUMMING_UP.match(line.title)):

@@ -8,12 +8,12 @@ from bmad_graph._documents.requirements import ID, key_of
 
 MAX_RANGE = 500
 
-_THROUGH = r"[-–—~〜～…]|\.{2,3}|to|through|thru|à|au|al?|até|hasta|bis|до|至|到|から"
+_THROUGH = r"[-–—~〜～…→]|\.{2,3}|to|through|thru|à|au|al?|até|hasta|bis|до|至|到|から"
 _NUMBER = r"\d{1,4}(?:\.\d{1,3})*[a-z]?(?![A-Za-z\d%])"
 _RANGE = re.compile(rf"[*`]*\s?(?:{_THROUGH})\s?[*`]*({ID.pattern})")
 # Without its letters, a second number must touch the dash or end the phrase: `FR3 - 20 rows a page` is no range.
 _ENDS = r"(?=\s*(?:$|[,;:)\]|/*(（）、，]|\.(?!\d)|(?:and|&) ))"
-_SHORT_RANGE = re.compile(rf"(?:[-–~〜～]|\.\.)({_NUMBER})| (?:{_THROUGH}) ({_NUMBER}){_ENDS}")
+_SHORT_RANGE = re.compile(rf"(?:[-–~〜～→]|\.\.)({_NUMBER})| (?:{_THROUGH}) ({_NUMBER}){_ENDS}")
 _SHORT_LIST = re.compile(rf"/({_NUMBER})|(?:, ?|、|,? and | & )({_NUMBER})(?:{_ENDS}|(?=[-–]\d))")
 _LETTERS = re.compile(r"([-–/])([a-z])(?![A-Za-z\d])")
 _LAST_NUMBER = re.compile(r"(.*?)(\d+)([A-Za-z]?)")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from bmad_graph._documents.lines import LIST_MARK, RULE, Line, cells, plain
 
@@ -55,6 +56,11 @@ def read_criteria(body: Sequence[Line]) -> list[str]:
 def _under_label(lines: Sequence[Line]) -> Iterator[str]:
     label = _LABEL.match(lines[0].text)
     yield (label[1] or "") if label else ""
+    if LIST_MARK.match(lines[0].text):
+        nested = list(takewhile(lambda line: not line.text or line.indent > lines[0].indent, lines[1:]))
+        margin = min((line.indent for line in nested if line.text), default=0)
+        yield from (line.outdented(margin).text for line in nested)
+        return
     for position, line in enumerate(lines[1:], 2):
         if RULE.fullmatch(line.text) or 0 < line.level <= lines[0].level:
             return

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from bmad_graph._documents.sections import fenced_blocks
@@ -33,6 +33,14 @@ class Line:
     @property
     def title(self) -> str:
         return plain(self.text.strip().strip("#"))
+
+    @property
+    def indent(self) -> int:
+        return len(self.text) - len(self.text.lstrip())
+
+    def outdented(self, width: int) -> "Line":
+        width = min(width, self.indent)
+        return replace(self, raw=self.raw[width:], text=self.text[width:])
 
 
 @lru_cache(maxsize=16)

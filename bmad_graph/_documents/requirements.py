@@ -11,15 +11,20 @@ from bmad_graph._documents.standing import Standing, standing_of, standing_under
 # RF and RNF are the Spanish and Portuguese initials. A prefix names a phase or a module, as in P2-FR1.
 ID = re.compile(
     r"(?<![A-Za-z\d])(?<![A-Za-z]{2}-)(?:(?!N?FR|RN?F)[A-Z][A-Z\d]{0,7}-)?(?:N?FR|RN?F)"
-    r"(?:-(?!N?FR)(?:[A-Z][A-Za-z]{0,15}|[A-Z]\d{1,2}[A-Z]{1,3}(?=-\d))){0,2}[-_]?"
+    r"(?:-(?!N?FR)(?:[A-Z][A-Za-z]{0,15}|[A-Z]\d{1,2}[A-Z]{1,3}(?=-\d))){0,2}[-_#]?"
     r"\d{1,6}(?:\.\d{1,4}){0,4}[A-Za-z]?(?![A-Za-z\d])"
 )
-ANOTHER_ID = re.compile(rf"[*`\s]*(?:[-–—~,/&+…→]|\.\.+|to|through|and)[*`\s]*(?:{ID.pattern}|\d+[*`]*\s*(?:[:|,)]|$))")
+_ANOTHER_ID = re.compile(
+    rf"[*`\s]*(?:[-–—~,/&+…→]|\.\.+|to|through|and)[*`\s]*(?:{ID.pattern}|\d+[*`]*\s*(?:[:|,)]|$))"
+)
 
 _LEAD = re.compile(r"(?:<a [^<>]{0,200}>|</a>|\[[ xX]\]|\d{1,3}(?:\.\d{1,3})*[.)]?\s|[^\w(\"“]|_)*+")
 _HEADING_WORDS = re.compile(r"(?:[^\W\d]+ ){1,2}")
+_BOLD_LABEL = re.compile(r"\*\*[^*]+\*\*:?")
 _SUB_NUMBER = re.compile(r"-(\d{1,4})(?!\w)")
-_SEPARATOR = re.compile(r"[*_`~\]]*\s*(?:[(\[][^()\[\]]{0,80}[)\]][*_\s]*){0,3}(?:[:：|—–·]|[-.)]\s|$)|\*\*|__|~~|\]")
+_SEPARATOR = re.compile(
+    r"[*_`~\]]*\s*(?:[(\[][^()\[\]]{0,80}[)\]][*_\s]*){0,3}(?:[:：|—–·]|[-.)]\s|$)|\*\*|__|~~|[\]`]"
+)
 
 
 @dataclass(frozen=True)
@@ -53,12 +58,12 @@ class _Opening:
 
     @property
     def chapter(self) -> int:
-        return next((heading.number for heading in reversed(self.headings) if heading.level <= 2), 0)
+        return next((heading.number for heading in reversed(self.headings) if 0 < heading.level <= 2), 0)
 
 
 def key_of(spelled: str) -> str:
     dotted = re.sub(r"(?<=\d)-(?=\d)", ".", spelled.removeprefix("PRD-"))
-    key = re.sub(r"(?<![\d.])0+(?=\d)|(?<=\.)0+(?=\d)", "", re.sub("[-_]", "", dotted)).upper()
+    key = re.sub(r"(?<![\d.])0+(?=\d)|(?<=\.)0+(?=\d)", "", re.sub("[-_#]", "", dotted)).upper()
     return key[:-1] + key[-1:].lower()
 
 
@@ -89,13 +94,16 @@ def read_requirements(text: str) -> list[Requirement]:
 
 def _openings(lines: Sequence[Line]) -> Iterator[_Opening]:
     headings: tuple[Line, ...] = ()
+    label: tuple[Line, ...] = ()
     title = next((line for line in lines if line.level), None)
     for line in lines:
         if line.level:
-            headings = tuple(heading for heading in headings if heading.level < line.level)
+            headings, label = tuple(heading for heading in headings if heading.level < line.level), ()
         if found := _opening_id(line):
-            rest = line.text[found.end() :]
-            yield _Opening(line, found[0], rest, bool(line.level or _SEPARATOR.match(rest)), headings)
+            rest, above = line.text[found.end() :], headings + label if LIST_MARK.match(line.text) else headings
+            yield _Opening(line, found[0], rest, bool(line.level or _SEPARATOR.match(rest)), above)
+        elif _BOLD_LABEL.fullmatch(line.text):
+            label = (line,)
         if line.level > 1 or (line.level and line is not title):
             headings = (*headings, line)
 
@@ -132,13 +140,13 @@ def _definitions(openings: list[_Opening]) -> list[_Opening]:
     likely = [each for each in openings if _may_define(each)]
     sizes = Counter(chapter for chapter, _ in {(each.chapter, each.key) for each in likely})
     best: dict[str, _Opening] = {}
-    for each in sorted(likely, key=lambda each: (not each.is_marked_off, -sizes[each.chapter])):
+    for each in sorted(likely, key=lambda each: (-sizes[each.chapter], each.chapter, not each.is_marked_off)):
         best.setdefault(each.key, each)
     return sorted(best.values(), key=lambda each: each.line.number)
 
 
 def _may_define(opening: _Opening) -> bool:
-    if ANOTHER_ID.match(opening.rest) or re.match(r"[-+]\w|\+", opening.rest):
+    if _ANOTHER_ID.match(opening.rest) or re.match(r"[-+]\w|\+", opening.rest):
         return False
     # A wrapped sentence may start a line with an id, and goes on in lower case.
     return opening.is_marked_off or bool(re.match(r"\s+[^\sa-z]", opening.rest))
@@ -170,18 +178,14 @@ def _own_lines(opening: _Opening, following: Sequence[Line]) -> Iterator[Line]:
     first = opening.line
     if first.text.lstrip().startswith("|"):
         return
-    is_title = first.level or re.fullmatch(r"\*\*[^*]+\*\*:?", first.text)
+    is_title = first.level or _BOLD_LABEL.fullmatch(first.text)
     is_item, after_gap = LIST_MARK.match(first.text), False
     for line in following:
         if RULE.fullmatch(line.text) or 0 < line.level <= (first.level or 6) or (first.in_code and "```" in line.text):
             return
-        if line.text and not is_title and _indent(line) <= _indent(first):
-            is_label = re.fullmatch(r"\s*\*\*[^*]+\*\*:?", line.text)
+        if line.text and not is_title and line.indent <= first.indent:
+            is_label = _BOLD_LABEL.fullmatch(line.text.lstrip())
             if is_label or (is_item if LIST_MARK.match(line.text) else after_gap):
                 return
         after_gap = not line.text
         yield line
-
-
-def _indent(line: Line) -> int:
-    return len(line.text) - len(line.text.lstrip())

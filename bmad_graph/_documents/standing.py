@@ -20,7 +20,7 @@ _DEFERRED = (
 )
 _LATER = (
     r"(?:(?:moved to|planned for) )?(?:v(?:[2-9](?:\.[\dx])?|1\.[1-9x])|(?:phase|fase|фаза|阶段|フェーズ) ?[2-9]"
-    r"|growth|vision|future|futuro?|later)\+?(?: (?:phase|features?|release|scope|only))?"
+    r"|growth|vision|future|futuro?|roadmap|later)\+?(?: (?:phase|features?|release|scope|only))?"
 )
 _REASON = r"(?:,? (?:to|in|from|by|on|until|per|as of|see|à|au|en|a|para|em|auf|v?\d|N?FR)(?![a-z]).*)?"
 _MARKS: dict[Standing, re.Pattern[str]] = {
@@ -36,6 +36,7 @@ _STRUCK = re.compile(r"[*_`:：|\s—–-]*~~[^~]+~~[*_\s.]*(?:$|[^\w\s]|[A-Z]{4
 _STATUS = re.compile(
     r"^\W*(?:status|statut|estado|phase|scope|priority|状态)\W*[:：](.*)", re.IGNORECASE | re.MULTILINE
 )
+_ALSO_FEATURES = ("growth", "vision", "roadmap")
 _NOW = re.compile(r"[(\[](?:MVP|v1|phase 1)[)\]]", re.IGNORECASE)
 
 
@@ -56,7 +57,9 @@ def standing_under(titles: Sequence[str], statement: str) -> Standing:
         if named := [standing for standing, pattern in _SECTIONS.items() if pattern.match(title)]:
             return named[0]
         # A bare `Growth` or `Vision` may be the name of a feature.
-        pieces = [piece for piece in _pieces(title) if piece != title or piece.lower() not in ("growth", "vision")]
+        pieces = [
+            piece for piece in _pieces(title) if piece != title.rstrip(":") or piece.lower() not in _ALSO_FEATURES
+        ]
         if (marked := _marked(pieces)) != "live":
             return marked
     return "live"

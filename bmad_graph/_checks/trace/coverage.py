@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from bmad_graph._checks.finding import PlacedFinding
 from bmad_graph._checks.trace.document import Document
-from bmad_graph._checks.trace.totals import false_totals
+from bmad_graph._checks.trace.totals import false_requirement_totals, false_totals
 from bmad_graph._documents.backlog import Epic, Story, read_backlog
 from bmad_graph._documents.citations import citations
 from bmad_graph._documents.digests import requirement_digest
@@ -48,6 +48,8 @@ def trace_pair(prd: Document | None, backlog: Document | None) -> Trace:
     trace = Trace(prd.name if prd else None, backlog.name if backlog else None, functional, epics)
     citing = _citing(trace.stories, defined)
     trace.matrix = {each.id: citing.get(each.key, []) for each in functional}
+    for document in dict.fromkeys(filter(None, (prd, backlog))) if functional else ():
+        trace.findings += false_requirement_totals(document, functional)
     if not backlog:
         return trace
     trace.findings += [*_hollow(backlog, epics), *false_totals(backlog, epics)]

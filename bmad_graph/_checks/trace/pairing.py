@@ -108,9 +108,9 @@ def _subject(name: str) -> set[str]:
 
 def _joined(backlogs: Sequence[Document]) -> list[Document]:
     """Files that go on from each other are one backlog. Those that reuse story numbers are rivals."""
-    joined: list[tuple[set[str], list[Document]]] = []
+    joined: list[tuple[set[tuple[str, str]], list[Document]]] = []
     for backlog in backlogs:
-        ids = {story.id for story in backlog.stories}
+        ids = {(epic.id, story.id) for epic in backlog.epics for story in epic.stories}
         group = next((group for group in joined if not ids & group[0]), None)
         if group is None:
             joined.append(group := (set(), []))

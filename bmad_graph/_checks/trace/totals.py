@@ -1,4 +1,4 @@
-"""Totals of epics and stories that a document states, against what it holds."""
+"""Totals of epics, stories and requirements that a document states, against what it holds."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,12 +7,16 @@ from bmad_graph._checks.finding import PlacedFinding
 from bmad_graph._checks.trace.document import Document
 from bmad_graph._documents.backlog import EPIC_WORD, Epic, epic_named
 from bmad_graph._documents.lines import Line, cells, plain
+from bmad_graph._documents.requirements import Requirement
+
+MAX_BARE_COUNT = 30
 
 _WORDS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 _COUNT = rf"(?<![\w.,/–#-])(\d{{1,4}}|{'|'.join(_WORDS)})(?![\d/%+–-]|[.,]\d)"
 _TOTAL = r"total\w*|in all|overall|altogether|(?:ins)?gesamt|всего|итого|总计|总共|共计|总数|合计|合計|共|총"
 _NOUNS = {
-    "stories": r"(?:user )?stories|histoires|récits|hist[oó]rias|storie|истори[йи]|(?:用户)?故事|ストーリー|스토리|(?-i:story)",
+    "stories": r"(?:user )?stories|(?-i:story)|histoires|récits|hist[oó]rias|storie|истори[йи]"
+    r"|(?:用户)?故事|ストーリー|스토리",
     "epics": rf"(?:{EPIC_WORD})(?:s|ов|а)?",
 }
 _CLAIMS = {
@@ -28,6 +32,11 @@ _SAYS_TOTAL = re.compile(rf"(?<![a-z])(?:{_TOTAL})", re.IGNORECASE)
 _NOT_THE_WHOLE = re.compile(
     r"[~≈]|estim|approx|about \d|around \d|at least|up to|\bper\b|\beach\b|\bmvp\b|phase|sprint|remaining|\bnew\b|added"
     r"|\bwas\b|original|previous|deferred|\bP[0-3]\b|\bfirst\b|\bv\d",
+    re.IGNORECASE,
+)
+_REQUIREMENTS = re.compile(
+    r"\b(?:all|total(?: of|:)?) (\d{1,4}) (?:FRs|functional requirements)"
+    r"|\b(?:total (?:FRs|functional requirements)|FR count): (\d{1,4})\b",
     re.IGNORECASE,
 )
 _NAMES_AN_EPIC = re.compile(rf"(?:{EPIC_WORD})s? ?\d", re.IGNORECASE)
@@ -46,15 +55,36 @@ def false_totals(backlog: Document, epics: Sequence[Epic]) -> Iterator[PlacedFin
         is_whole = not epic_named(text) and (not epic or _sounds_whole(claims, sizes.get(epic, 0), whole))
         if is_whole and claims == {"stories": _size_above(line, epics)}:
             continue  # Each epic may end with a summary of its own.
-        if is_whole and _is_about_the_whole(text, titles, claims, whole):
+        if is_whole and _is_about_the_whole(text, titles, claims):
             for noun, stated in claims.items():
                 if stated != whole[noun]:
                     message = f"It says {stated} {noun}, and has {whole[noun]}."
                     yield backlog.finding("false_total", "error", message, line.number)
-        elif epic in sizes and not is_whole and _is_about_an_epic(text):
-            if claims.get("stories") not in (None, sizes[epic]):
-                message = f"It says {claims['stories']} stories for epic {epic}, which has {sizes[epic]}."
-                yield backlog.finding("false_total", "warning", message, line.number)
+        elif epic in sizes and not is_whole and _miscounts_an_epic(text, claims, sizes[epic]):
+            message = f"It says {claims['stories']} stories for epic {epic}, which has {sizes[epic]}."
+            yield backlog.finding("false_total", "warning", message, line.number)
+
+
+def false_requirement_totals(document: Document, functional: Sequence[Requirement]) -> Iterator[PlacedFinding]:
+    """Writers count all of them, the live ones, or those that group no others."""
+    groups = {each.key.rpartition(".")[0] for each in functional}
+    counted = [
+        [each for each in functional if each.standing not in left_out and each.key not in skipped]
+        for left_out in ((), ("withdrawn",), ("withdrawn", "deferred"))
+        for skipped in (set(), groups, {each.key for each in functional if "." in each.key})
+    ]
+    for line in document.lines:
+        text = plain(line.text) if "FR" in line.text or "unctional" in line.text else ""
+        if (
+            (found := _REQUIREMENTS.search(text))
+            and not _NOT_THE_WHOLE.search(text)
+            and not _NAMES_AN_EPIC.search(text)
+        ):
+            stated = int(found[1] or found[2])
+            # A small figure is one area's.
+            if stated not in map(len, counted) and stated * 3 > len(functional) * 2:
+                message = f"It says {stated} functional requirements, and the PRD has {len(functional)}."
+                yield document.finding("false_total", "warning", message, line.number)
 
 
 def _sounds_whole(claims: dict[str, int], size: int, whole: dict[str, int]) -> bool:
@@ -75,26 +105,33 @@ def _is_partial(text: str, claims: dict[str, int]) -> bool:
     )
 
 
-def _is_about_the_whole(text: str, titles: Sequence[str], claims: dict[str, int], whole: dict[str, int]) -> bool:
+def _is_about_the_whole(text: str, titles: Sequence[str], claims: dict[str, int]) -> bool:
     if _NAMES_AN_EPIC.search(text.partition("(")[0]) or any(_NOT_THE_WHOLE.search(title) for title in titles[1:]):
         return False
-    if _SAYS_TOTAL.search(text) or (len(claims) == 2 and claims["epics"] == whole["epics"]):
+    if _SAYS_TOTAL.search(text) or len(claims) == 2:
         return True
     return bool(re.search(r"\ball \d+ (?:user )?stories|^\W*(?:stories|epics): \d+$", text, re.IGNORECASE))
 
 
-def _is_about_an_epic(text: str) -> bool:
-    return bool(epic_named(text) or _SAYS_TOTAL.search(text) or len(text) < 30)
+def _miscounts_an_epic(text: str, claims: dict[str, int], size: int) -> bool:
+    is_a_count = epic_named(text) or _SAYS_TOTAL.search(text) or len(text) < MAX_BARE_COUNT
+    return bool(is_a_count) and claims.get("stories", size) != size
 
 
 def _statements(lines: Sequence[Line]) -> Iterator[tuple[Line, str, list[str]]]:
     """Each line with the headings above it. A table's cell under `Stories` is read as so many stories."""
     headings: list[Line] = []
+    titles: list[str] = []
+    label: list[str] = []
     column = None
     for line in lines:
         if line.level:
+            label = []
             headings = [*(heading for heading in headings if heading.level < line.level), line]
+            titles = [heading.title for heading in headings]
         text = plain(line.text)
+        if line.text.startswith("**") and epic_named(text):
+            label = [text]
         row = cells(text) if text.startswith("|") else []
         if not row:
             column = None
@@ -104,7 +141,7 @@ def _statements(lines: Sequence[Line]) -> Iterator[tuple[Line, str, list[str]]]:
         elif 0 < column < len(row) and row[column].isdecimal():
             text = f"{'Epic ' if row[0][:1].isdigit() else ''}{row[0]}: {row[column]} stories"
         if text:
-            yield line, text, [heading.title for heading in headings]
+            yield line, text, titles + label
 
 
 def _number(found: re.Match[str]) -> int:

@@ -1,0 +1,118 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bmad_graph._cli.main import invoke
+from bmad_graph._documents.digests import body_digest
+
+CASES = Path(__file__).parents[1] / "data" / "cases"
+
+
+@pytest.fixture
+def case(tmp_path, monkeypatch):
+    def enter(number):
+        folder = shutil.copytree(next(CASES.glob(f"{number}-*")), tmp_path / "case")
+        monkeypatch.chdir(folder)
+        monkeypatch.delenv("GITHUB_WORKSPACE", raising=False)
+        return folder
+
+    return enter
+
+
+@pytest.fixture
+def check(capsys):
+    def run(*arguments):
+        code = invoke(["check", *arguments])
+        out = capsys.readouterr().out
+        return code, json.loads(out) if "--json" in arguments else out.splitlines()
+
+    return run
+
+
+def placed(result):
+    return [(each["code"], each["file"], each["line"]) for each in result["findings"]]
+
+
+@pytest.mark.parametrize("paths", [["prd", "epics"], ["."], ["prd/index.md", "epics/index.md"]])
+def test_sharded_documents(case, check, paths):
+    case(10)
+    code, result = check(*paths, "--json")
+    assert (code, result["requirements"], result["epics"], result["stories"]) == (0, ["FR1", "FR2"], 2, 2)
+    assert result["pairs"][0]["matrix"] == {"FR1": ["2.1"], "FR2": ["10.1"]}
+    assert placed(result) == [("unlinked_shard", "epics/epic-10-return.md", 1)]
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_requirement_forms(case, check, encoding, newline):
+    for path in case(11).iterdir():
+        path.write_text(path.read_text(encoding="utf-8"), encoding=encoding, newline=newline)
+    code, result = check("prd.md", "epics.md", "--json")
+    assert result["requirements"] == ["FR1", "FR-002", "FR-003", "FR4a", "FR-Q1", "FR5", "FR6"]
+    assert [result[key] for key in ("uncited", "unknown", "withdrawn", "deferred")] == [["FR-Q1"], [], ["FR5"], ["FR6"]]
+    assert (code, result["epics"], result["stories"]) == (4, 1, 2)
+    assert placed(result) == [("uncited_requirement", "prd.md", 14)]
+
+
+def test_falsely_complete_epics(case, check):
+    case(12)
+    assert check("prd.md", "epics.md") == (
+        4,
+        [
+            "epics.md:8: error: It says 3 stories, and has 1.",
+            "epics.md:17: error: FR4 is not a requirement of prd.md.",
+            "epics.md:18: error: FR5 is not a requirement of prd.md.",
+            "epics.md:24: error: Epic 2 has no stories.",
+            'epics.md:36: warning: The section "Notes" repeats the one at line 32.',
+            "prd.md:4: error: No story cites FR2: A flyer can log a flight.",
+            "prd.md:5: error: No story cites FR3, and the epics never mention it: A flyer can see the wind.",
+            "prd.md and epics.md: 1 of 3 live requirements cited, 2 epics, 1 story.",
+            "2 files, 0 names: 6 errors, 1 warning.",
+        ],
+    )
+
+
+def test_ids_of_several_prds_stay_apart(case, check):
+    folder = case(12)
+    shutil.copytree(CASES / "11-requirement-forms", folder / "ferry")
+    (folder / "_bmad").mkdir()
+    (folder / "_bmad" / "prd.md").write_text("# {{project_name}}")
+    _, result = check(".", "--json")
+    assert sorted(result["uncited"]) == ["ferry/prd.md#FR-Q1", "prd.md#FR2", "prd.md#FR3"]
+    assert len(result["files"]) == 4
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such file names.")
+def test_annotations_are_escaped(case, check, monkeypatch):
+    folder = case(12)
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(folder.parent))
+    (folder / "::a,b%.md").write_text("## 5%0A ##[x]y\n## 5%0A ##[x]y\n")
+    assert check("::a,b%.md", "--format", "github")[1][0] == (
+        "::warning file=case/%3A%3Aa%2Cb%25.md,line=2,title=repeated_section"
+        '::The section "5%250A ## [x]y" repeats the one at line 1.'
+    )
+    assert check("::a,b%.md")[1][0].startswith("./::a")
+
+
+def test_a_changed_input_is_a_warning(case, check):
+    folder = case(10)
+    brief = folder / "brief.md"
+    brief.write_text("# Seeds\n")
+    (folder / "design.md").write_text(f"---\ninputDigests:\n  brief.md: '{body_digest('# Seeds')}'\n---\n# Design\n")
+    assert placed(check("design.md", "--json")[1]) == []
+    brief.write_text("# Bulbs\n")
+    code, result = check("design.md", "--json")
+    assert (code, placed(result)) == (0, [("changed_input", "design.md", 2)])
+    brief.unlink()
+    assert placed(check("design.md", "--json")[1]) == [("missing_input", "design.md", 2)]
+
+
+def test_it_loads_no_graph_library(case):
+    case(12)
+    script = "import sys; from bmad_graph._cli.main import invoke; invoke(['check', '.']); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "bmad_graph._runs.checking" in loaded
+    assert [name for name in loaded if name.startswith(("langgraph", "langchain"))] == []

@@ -1,0 +1,169 @@
+import pytest
+
+from bmad_graph._documents.citations import citations
+from bmad_graph._documents.digests import body_digest, requirement_digests
+from bmad_graph._documents.requirements import read_requirements
+
+
+def read(text, field="id"):
+    return [getattr(each, field) for each in read_requirements(text)]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "- FR1: Pay a bill",
+        "FR1: Pay a bill",
+        "1. **FR1**: Pay a bill",
+        "* **FR1 :** Pay a bill",
+        "- [ ] `FR-001` Pay a bill",
+        "- ✅ FR1 — Pay a bill",
+        "- **FR1** Pay a bill",
+        "- [FR1] Pay a bill",
+        "> FR1. Pay a bill",
+        "- FR1：Pay a bill",
+        "- FR\u20111: Pay\n  a bill",
+        "- **FR\\-1:** Pay a bill",
+        "| FR-01 | Pay a bill |",
+        "| 7 | **FR1** | Pay a bill |",
+        "#### FR-1: Pay a bill\n\nBy card.",
+        "### 3.1 FR1 - Pay a bill",
+        "### Requirement FR1: Pay a bill",
+        "**FR1: Pay a bill**",
+        "**FR1**\n\nPay a bill",
+        "```\nFR1: Pay a bill\n```",
+    ],
+)
+def test_layouts(line):
+    [found] = read_requirements(f"---\nnote: FR9 was added\n---\n# Shop\n\n{line}\n")
+    assert (found.key, found.text, found.standing) == ("FR1", "Pay a bill", "live")
+    assert found.line == (7 if line.startswith("```") else 6)
+
+
+@pytest.mark.parametrize(
+    ("spelled", "key", "functional"),
+    [
+        ("FR-010", "FR10", True),
+        ("FR-AUTH-01", "FRAUTH1", True),
+        ("FR-INFRA-2", "FRINFRA2", True),
+        ("FR-CONF-2", "FRCONF2", True),
+        ("FR-4.1a", "FR4.1a", True),
+        ("FR4B", "FR4b", True),
+        ("P2-FR3", "P2FR3", True),
+        ("FR-E1-01", "FRE1.1", True),
+        ("RF-07", "RF7", True),
+        ("NFR-P1", "NFRP1", False),
+        ("NFR-PERF-RT-1", "NFRPERFRT1", False),
+        ("RNF2", "RNF2", False),
+    ],
+)
+def test_id_forms(spelled, key, functional):
+    [found] = read_requirements(f"- {spelled}: Pay")
+    assert (found.id, found.key, found.functional) == (spelled, key, functional)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "See FR2 for that.",
+        "This sentence wraps at\nFR2 and goes on.",
+        "- FR2-FR5: Paying",
+        "- FR2-5: Paying",
+        "- FR2, FR3: Paying",
+        "| Paying | FR2 |",
+        "<!--\n- FR2: Pay\n-->",
+        "- [FR2: Pay](./needs.md#fr2-pay)",
+    ],
+)
+def test_a_mention_defines_nothing(line):
+    assert read(f"- FR1: Look\n\n{line}") == ["FR1"]
+
+
+def test_the_fullest_chapter_defines():
+    text = (
+        "## Changes\n\n- FR2: reworded\n\n## Needs\n\n- FR1 [MVP] Look\n- FR2 Pay\n\n## Map\n\n| FR1 | a |\n| FR2 | b |"
+    )
+    assert read(text, "text") == ["[MVP] Look", "Pay"]
+
+
+@pytest.mark.parametrize(
+    ("text", "standing"),
+    [
+        ("- ~~**FR2:** Fax~~", "withdrawn"),
+        ("- FR2: ~~Fax~~", "withdrawn"),
+        ("- FR2: [Removed in v1.2]", "withdrawn"),
+        ("- FR2: Fax. REMOVED - nobody has one", "withdrawn"),
+        ("- FR2: *(merged into FR1)*", "withdrawn"),
+        ("- FR2 : Fax (supprimée)", "withdrawn"),
+        ("- FR2：传真（已删除）", "withdrawn"),
+        ("### FR2: Fax\n\n**Status:** Withdrawn", "withdrawn"),
+        ("- FR2: Fax *(V2)*", "deferred"),
+        ("- FR2 [Growth] Fax", "deferred"),
+        ("- ~~FR2: Fax~~ (deferred to phase 2)", "deferred"),
+        ("| FR2 | Fax | Post-MVP |", "deferred"),
+        ("### Faxing (Phase 2)\n\n- FR2: Fax", "deferred"),
+        ("### Deferred requirements\n\n- FR2: Fax", "deferred"),
+        ("**Post-MVP:**\n- FR2: Fax", "deferred"),
+        ("- FR2: See removed items, and restore deferred ones", "live"),
+        ("- FR2: See **removed** items", "live"),
+        ("- FR2: See an order's state (removed, sent)", "live"),
+        ("- FR2: Call the API (v2) for prices", "live"),
+        ("- FR2: ~~Fax~~ Email a bill", "live"),
+        ("- FR2 [MVP]: Pay by card (v2: by voucher)", "live"),
+        ("### Deferred payments\n\n- FR2: Pay later", "live"),
+        ("### Growth\n\n- FR2: Chart a child's height", "live"),
+        ("### FR2: Pay\n\n**Out of Scope:**\n- Cheques (deferred)", "live"),
+    ],
+)
+def test_standing(text, standing):
+    assert read(f"# Shop\n\n## Needs\n\n- FR1: Look\n\n{text}", "standing") == ["live", standing]
+
+
+def test_a_prd_for_a_later_phase_is_live():
+    assert read("# Shop\n\n## Needs (Phase 2)\n\n- FR1: Look", "standing") == ["live"]
+
+
+@pytest.mark.parametrize(
+    ("line", "known", "keys"),
+    [
+        ("FR1-3, NFR7", "", "FR1 FR2 FR3 NFR7"),
+        ("**FR-008**–**FR-010**", "", "FR8 FR9 FR10"),
+        ("FR1 to FR3; FR5 à FR6; FR8~FR9", "", "FR1 FR2 FR3 FR5 FR6 FR8 FR9"),
+        ("FR-1/2/4", "", "FR1 FR2 FR4"),
+        ("FR1, 3, 5-6.", "", "FR1 FR3 FR5 FR6"),
+        ("FR2.1-2.3", "", "FR2.1 FR2.2 FR2.3"),
+        ("FR4a-c, FR5a-FR5b", "", "FR4a FR4b FR4c FR5a FR5b"),
+        ("FR-Q1-FR-Q3", "", "FRQ1 FRQ2 FRQ3"),
+        ("FR1–FR5", "FR1 FR2a FR4 FR5 FR6 NFR3", "FR1 FR2a FR4 FR5"),
+        ("FR1.2–FR2.1", "FR1 FR1.1 FR1.2 FR1.3 FR2.1", "FR1.2 FR1.3 FR2.1"),
+        ("FR2-3", "FR2.1 FR2.3", "FR2.3"),
+        ("FR3 - 20 rows a page, FR4, 5 seconds", "", "FR3 FR4"),
+        ("FR1–NFR3", "", "FR1 NFR3"),
+        ("FR1-FR99999", "", "FR1 FR99999"),
+        ("满足FR1、FR2", "", "FR1 FR2"),
+    ],
+)
+def test_citations(line, known, keys):
+    assert [each.key for each in citations(line, known.split())] == keys.split()
+
+
+@pytest.mark.parametrize(
+    "same",
+    [
+        "1. **FR1** — pay a bill\n   within 30 s\n   1. By card",
+        "### FR1: Pay a bill within 30 s\n\n* by *card*.\n\n## Later\n\nOther words.",
+        "| FR1 | Pay a bill within 30 s | By card |",
+    ],
+)
+def test_a_requirement_digest_ignores_formatting(same):
+    assert requirement_digests(same) == requirement_digests("- FR1: Pay a bill within 30 s.\n  - By card\n\nProse.")
+
+
+def test_a_requirement_digest_follows_meaning():
+    forms = ["< 30 s", "> 30 s", "< 3.0 s", "< -30 s", "< 30 s\n  - By card", "~~< 30 s~~"]
+    assert len({requirement_digests(f"- FR1: {form}")["FR1"] for form in forms}) == len(forms)
+
+
+def test_a_body_digest_ignores_frontmatter_and_white_space():
+    assert body_digest("\ufeff---\r\na: 1\r\n---\r\n\r\n#  Shop\r\nPay \r\n") == body_digest("# Shop\n\nPay")
+    assert body_digest("# Shop\n\nPay") != body_digest("# Shop\n\nPay more")
