@@ -2,7 +2,7 @@
 
 import pytest
 from support.model_server import Answer, call
-from support.project import CLOSE, DESIGN, FRAME, SOURCES, finding_codes
+from support.project import CLOSE, DESIGN, FRAME, SOURCES, finding_codes, table
 from support.scripted_model import ANALYST, REFUSED_KEY, discover, finish, search, write
 
 from bmad_graph._engine.discovery.graph import MAX_ANALYST_CALLS, MAX_LOOKUPS_A_REPLY
@@ -130,3 +130,14 @@ def test_no_lookup_or_answer_can_crash_the_run(mini, gemini):
     result = mini.run()
 
     assert (result.error, result.discovery_rounds) == (None, 1)
+
+
+def test_the_analyst_and_the_planner_are_told_of_a_tables_other_shards(mini, gemini):
+    shards = "\n".join(table(f"vendor_log_{year}", "vendor_id") for year in (2024, 2025))
+    gemini.queue(DESIGN, Answer(discover("Logs?")))
+    gemini.queue(ANALYST, None, Answer("See vendor_log_2025."))
+
+    mini.add(SOURCES | {"catalog.jsonl": shards}).run()
+
+    told = gemini.asked(ANALYST)[1].text, gemini.asked(DESIGN)[1].text
+    assert ["Also as: main.erp.vendor_log_2024" in text for text in told] == [True, True]

@@ -11,6 +11,7 @@ from bmad_graph._engine.prompting import remark, tool_declarations
 from bmad_graph._errors import InputError
 
 TABLES_PER_SEARCH = 8
+MAX_COPIES = 6
 MAX_CODE_A_REPLY = 4
 
 _LANGUAGES: dict[str, Language] = {"sql": "sql", "python": "python", "pyspark": "python", "spark": "python"}
@@ -40,13 +41,14 @@ class DiscoveryTools:
     def metadata_keyword_search(self, keyword: str) -> str:
         lines = []
         for hit in self._sources.catalogs.search(keyword, TABLES_PER_SEARCH):
-            name, table = hit.table.full_name, asdict(hit.table)
+            name, also = hit.table.full_name, list(hit.also[:MAX_COPIES])
+            table = asdict(hit.table) | {"also": also}
             known = self.tables.get(name)
             matching = list(dict.fromkeys([*(known["matching"] if known else ()), *hit.matching]))
             is_repeat = known is not None and describe_table(known, known["matching"]) == describe_table(
                 table, matching
             )
-            self.tables[name] = as_source(hit.table, matching)
+            self.tables[name] = as_source(hit.table, matching) | {"also": also}
             lines.append(f"- {name} (above)" if is_repeat else describe_table(table, matching))
         return "\n".join(lines) or remark("no_tables", keyword=keyword)
 

@@ -109,7 +109,7 @@ analyst:
     description: Search table and column names and comments. Gives the best tables with their columns.
     required: [keyword]
     arguments:
-      keyword: {type: string, description: "A few words, a name, a pattern with %, or alternatives as a|b."}
+      keyword: {type: string, description: "A few words, a name, a pattern with %, or alternatives as a|b. Add schema:NAME to narrow it."}
   delegate_code_results:
     needs: code
     description: Run code on the tables' rows, to learn what descriptions can't show.
