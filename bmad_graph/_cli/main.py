@@ -16,6 +16,7 @@ from bmad_graph._cli import (
     doctor_command,
     jira_commands,
     pack_commands,
+    report_command,
     run_commands,
     studio_command,
 )
@@ -42,6 +43,7 @@ app.command("fork")(run_commands.fork)
 app.command("diff")(diff_command.diff)
 app.command("runs")(run_commands.runs)
 app.command("show")(run_commands.show)
+app.command("report")(report_command.report)
 app.command("studio")(studio_command.studio)
 app.command("check")(check_command.check)
 app.add_typer(catalog_commands.app, name="catalog")
