@@ -31,7 +31,12 @@ def reach(project, name, status):
 def held(gemini):
     """The first call of the second step waits until the test ends, or lets it go."""
     reached, release = threading.Event(), threading.Event()
-    gemini.queue(DESIGN, lambda _: (reached.set(), release.wait(30)) and None)
+
+    def hold(_):
+        reached.set()
+        release.wait(30)
+
+    gemini.queue(DESIGN, hold)
     yield reached, release
     release.set()
 
