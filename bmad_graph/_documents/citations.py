@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from bmad_graph._documents.requirements import ID, key_of
 
@@ -86,10 +87,12 @@ def _split(spelled: str) -> tuple[str, str, str]:
     return found[1], found[2], found[3]
 
 
+@lru_cache(maxsize=4_096)
 def _family(key: str) -> str:
     return re.sub(r"[\d.]+[a-z]?$", "", key)
 
 
+@lru_cache(maxsize=4_096)
 def _order(spelled: str) -> tuple[int, ...]:
     key = key_of(spelled)
     return (*map(int, re.findall(r"\d+", key)), 0 if key[-1].isdigit() else ord(key[-1]))

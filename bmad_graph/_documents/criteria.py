@@ -35,7 +35,7 @@ _LABEL = re.compile(
     r"[*_ ]*(?:\([^()]*\)[*_ ]*)?(?:[:：][*_ ]*(.*)|$)",
     re.IGNORECASE,
 )
-_OTHER_LABEL = re.compile(r"(?:\*\*|__)[^*_]{1,60}(?:[:：] ?(?:\*\*|__)|(?:\*\*|__) ?(?:[:：]|$))")
+_OTHER_LABEL = re.compile(r"(?:\*\*|__)[^*_]{1,60}(?:[:：] ?(?:\*\*|__)|(?:\*\*|__) ?(?:[:：(（]|$))")
 _CASE_LABEL = re.compile(r"\W*(?:AC|CA|scenario|scénario)[\W\d]", re.IGNORECASE)
 _BOLD_WORD = re.compile(r"\*\*[^*:：]{1,25}\*\*[^:：]")
 
@@ -48,6 +48,7 @@ def read_criteria(body: Sequence[Line]) -> list[str]:
         return listed
     items = _items([line.text for line in lines if not line.level])
     scenarios = [item for item in items if _step(item) in ("given", "when") and _HAS_THEN.search(item)]
+    scenarios = scenarios or [item for item in items if re.match(r"\W*AC[ #-]?\d", item)]
     # In a language whose words we lack, steps still open in bold. So may the story's own "As a", which comes first.
     paragraphs = "\n".join(line.text for line in lines).strip().split("\n\n")[1:]
     return scenarios or [each for each in paragraphs if len(_BOLD_WORD.findall(each)) >= 3 and each.startswith("**")]

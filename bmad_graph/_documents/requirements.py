@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from bmad_graph._documents.lines import LIST_MARK, RULE, Line, cells, plain, read_lines
 from bmad_graph._documents.standing import Standing, standing_of, standing_under
@@ -61,6 +62,7 @@ class _Opening:
         return next((heading.number for heading in reversed(self.headings) if 0 < heading.level <= 2), 0)
 
 
+@lru_cache(maxsize=4_096)
 def key_of(spelled: str) -> str:
     dotted = re.sub(r"(?<=\d)-(?=\d)", ".", spelled.removeprefix("PRD-"))
     key = re.sub(r"(?<![\d.])0+(?=\d)|(?<=\.)0+(?=\d)", "", re.sub("[-_#]", "", dotted)).upper()

@@ -27,9 +27,10 @@ _MARKS: dict[Standing, re.Pattern[str]] = {
     "deferred": re.compile(rf"(?:{_DEFERRED}){_REASON}|{_LATER}", re.IGNORECASE),
     "withdrawn": re.compile(rf"(?:{_WITHDRAWN}){_REASON}", re.IGNORECASE),
 }
+_NEEDS = r"(?:functional )?(?:requirements|FRs|features|capabilities)\b"
 _SECTIONS: dict[Standing, re.Pattern[str]] = {
-    standing: re.compile(rf"[\W\d]*(?:{words}) (?:functional )?(?:requirements|FRs|features|capabilities)\b", re.I)
-    for standing, words in (("deferred", f"{_DEFERRED}|future"), ("withdrawn", _WITHDRAWN))
+    "deferred": re.compile(rf"[\W\d]*(?:{_DEFERRED}|future) {_NEEDS}", re.IGNORECASE),
+    "withdrawn": re.compile(rf"[\W\d]*(?:{_WITHDRAWN}) {_NEEDS}", re.IGNORECASE),
 }
 _PIECE = re.compile(r"[()\[\]（）【】|*_~:：;—–]+|\s-\s|\.(?:\s|$)")
 _STRUCK = re.compile(r"[*_`:：|\s—–-]*~~[^~]+~~[*_\s.]*(?:$|[^\w\s]|[A-Z]{4})")

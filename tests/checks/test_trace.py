@@ -47,6 +47,11 @@ def test_kinds_are_told_by_content():
     assert pairs({"prd.md": inventory + EPICS, "epics.md": PRD}) == [("epics.md", "prd.md")]
 
 
+def test_a_product_may_be_named_like_a_kind_of_document():
+    texts = {"prd-epic-quest.md": PRD, "architecture-tool-epics.md": EPICS, "prd-validation-report.md": "- FR1: Vague"}
+    assert pairs(texts) == [("prd-epic-quest.md", "architecture-tool-epics.md")]
+
+
 def test_an_index_may_list_whole_documents():
     assert pairs({"d/index.md": "[a](prd.md)", "d/prd.md": PRD, "d/epics.md": EPICS}) == [("d/prd.md", "d/epics.md")]
 
@@ -102,6 +107,10 @@ def test_v4_is_untraceable(texts):
 
 def test_a_prd_without_ids_does_not_pass_in_silence():
     assert codes({"prd.md": "# Shop\n\n- Look", "epics.md": epic(1, "x")}) == ["untraceable"]
+
+
+def test_empty_epics_fail():
+    assert codes({"prd.md": "- FR1: Look", "epics.md": ""}) == ["no_stories", "uncited_requirement"]
 
 
 def test_hollow_and_repeated_stories():

@@ -73,6 +73,8 @@ def test_what_follows_a_story_is_not_its_citation(after):
         ("#### Acceptance Criteria\n\n1. a\n   - a1\n2. b\n\n#### Tasks\n\n- c", 2),
         ("Acceptance criteria:\n\n| # | Test |\n|---|---|\n| 1 | a |\n| 2 | b |", 2),
         ("**As a** clerk\n**I want** to pay\n**So that** it is settled", 0),
+        ("**Acceptance Criteria:**\n\n1. a\n\n**Outcome** (May):\n\n- b", 1),
+        ("As a clerk.\n\n- AC1: a\n- AC2: b", 2),
         ("Given the budget, we wait.", 0),
         ("**Acceptance Criteria:**\n\nTBD\n\n**Notes:**\n- a", 0),
     ],

@@ -67,14 +67,14 @@ class Document:
     def called(self) -> Kind | None:
         """What its name, or else its title, says that it is."""
         name, title = PurePosixPath(self.name).name, next((line.title for line in self.lines if line.level), "")
-        if self.frontmatter.get("workflowType") == "prd" and not _KINDS["epics"].search(name):
-            return "prd"
         # A product may be called Epic Quest, or be about architecture.
-        by_title: list[Kind] = ["prd"] if title.lower().startswith("product req") else []
-        by_name, by_title = kinds_in(name), by_title or kinds_in(title)
-        if "prd" in by_name and (name.lower().startswith("prd") and not re.search("report|addendum|epics", name)):
-            return "prd"
-        return next(iter(by_name or by_title), None)
+        if not re.search("report|addendum|review", name, re.IGNORECASE):
+            if "epics" in name.lower():
+                return "epics"
+            is_titled = title.lower().startswith("product req") and not kinds_in(name)
+            if is_titled or name.lower().startswith("prd") or self.frontmatter.get("workflowType") == "prd":
+                return "prd"
+        return next(iter(kinds_in(name) or kinds_in(title)), None)
 
     def place(self, line: int) -> tuple[str, int]:
         """The file and line that a line of `text` came from."""

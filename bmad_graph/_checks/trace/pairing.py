@@ -71,7 +71,7 @@ def _backlogs(documents: Sequence[Document]) -> list[Document]:
 def _is_called_epics(document: Document) -> bool:
     name = PurePosixPath(document.name).name.lower()
     is_named = "epics" in name or (name.startswith("epic") and "context" not in name)
-    return (is_named and bool(document.epics)) or _is_surely_epics(document)
+    return name.startswith(("epics.", "epics-and")) or (is_named and bool(document.epics)) or _is_surely_epics(document)
 
 
 def _whole_first(documents: list[Document]) -> list[Document]:

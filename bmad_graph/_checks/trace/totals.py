@@ -48,8 +48,10 @@ def false_totals(backlog: Document, epics: Sequence[Epic]) -> Iterator[PlacedFin
     sizes = {epic.id.upper(): len(epic.stories) for epic in epics}
     told = {line for epic in epics for story in epic.stories for line in range(story.line, story.last_line + 1)}
     for line, text, titles in _statements(backlog.lines):
+        if line.number in told:
+            continue
         claims = {noun: _number(found) for noun, pattern in _CLAIMS.items() if (found := pattern.search(text))}
-        if not claims or line.number in told or _is_partial(text, claims):
+        if not claims or _is_partial(text, claims):
             continue
         epic = next(filter(None, map(epic_named, (text, *reversed(titles)))), "").upper()
         is_whole = not epic_named(text) and (not epic or _sounds_whole(claims, sizes.get(epic, 0), whole))
