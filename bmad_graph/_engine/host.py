@@ -14,9 +14,10 @@ from bmad_graph._discovery.sources import Sources, configured_sources
 from bmad_graph._documents.folder import OutputFolder
 from bmad_graph._documents.mirror import Mirror
 from bmad_graph._engine.limits import allowance_for
+from bmad_graph._engine.outside import ask_outside
 from bmad_graph._engine.storable import storable
 from bmad_graph._errors import InputError
-from bmad_graph._models.choice import DEFAULT_MODEL, choose_model
+from bmad_graph._models.choice import ASSISTANT, DEFAULT_MODEL, choose_model
 from bmad_graph._settings import Settings
 from bmad_graph._store.events import Listener, ModelCalled, Notice, Role, Usage
 from bmad_graph._store.run_store import RunStore
@@ -121,7 +122,7 @@ class Host:
     def can_search(self, name: str) -> bool:
         from bmad_graph._models.web import can_search
 
-        return can_search(self._chat_model(name))
+        return name != ASSISTANT and can_search(self._chat_model(name))
 
     def ask(
         self,
@@ -134,6 +135,8 @@ class Host:
         """The one door to the model: every call is limited, cancellable, retried and counted here."""
         from bmad_graph._models.call import call_model
 
+        if name == ASSISTANT:
+            return ask_outside(role, messages, tools, emit)
         estimate = allowance_for(name, messages, tools)
 
         def count(usage: "CallUsage") -> None:

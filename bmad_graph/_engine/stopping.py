@@ -1,10 +1,24 @@
-"""How an error leaves a run: failed, blocked, interrupted, or waiting for a higher limit."""
+"""How an error leaves a run: failed, blocked, interrupted, or waiting for a higher limit or for an assistant."""
 
 from typing import Any
 
-from bmad_graph._errors import BmadError
+from bmad_graph._errors import BmadError, RunError
 
-_PAUSES = ("token_limit", "cost_limit", "model_rate_limited")
+HANDED_OUT = "assistant_turn"
+
+_PAUSES = ("token_limit", "cost_limit", "model_rate_limited", HANDED_OUT)
+
+
+class HandedOut(RunError):
+    """A model call waits for an assistant's reply. `handout` is the call in the run's store, by content hash."""
+
+    def __init__(self, handout: str) -> None:
+        super().__init__(
+            HANDED_OUT,
+            "The run waits for an assistant that is connected to `bmad-graph mcp`. "
+            "Give it the run's id, or resume with another --model.",
+        )
+        self.handout = handout
 
 
 def how_it_stopped(error: Exception, step: str | None) -> dict[str, Any]:
@@ -14,6 +28,7 @@ def how_it_stopped(error: Exception, step: str | None) -> dict[str, Any]:
         return {"status": "interrupted"}
     if fault["code"] in _PAUSES:
         question = {"id": fault["code"], "kind": "limit", "step": step, "text": fault["message"]}
+        question |= {"handout": error.handout} if isinstance(error, HandedOut) else {}
         return {"status": "waiting", "question": {**question, "options": []}}
     return {"status": "blocked" if fault["code"] == "blocked" else "failed", "error": fault}
 

@@ -9,6 +9,7 @@ from bmad_graph._errors import InputError, did_you_mean
 from bmad_graph._models import environment
 
 OUTLINE = "outline"
+ASSISTANT = "assistant"
 DEFAULT_MODEL = "google_genai:gemini-3.8-flash"
 
 GEMINI = "google_genai"
@@ -41,13 +42,16 @@ class ModelName(NamedTuple):
 
 
 def choose_model(candidates: Sequence[str]) -> str:
-    """The first candidate that this environment can use, as `provider:name` or OUTLINE."""
+    """The first candidate that this environment can use, as `provider:name`, OUTLINE or ASSISTANT."""
     # All are parsed first, so that a misspelt fallback shows before the day it is needed.
-    names = [None if text.strip().lower() == OUTLINE else parse_model_name(text) for text in candidates]
+    names = [
+        word if (word := text.strip().lower()) in (OUTLINE, ASSISTANT) else parse_model_name(text)
+        for text in candidates
+    ]
     obstacles = []
     for name in names:
-        if name is None:
-            return OUTLINE
+        if isinstance(name, str):
+            return name
         if not (needs := _unmet_needs(name)):
             return str(name)
         obstacles.append(f"{name} needs {' and '.join(needs)}")

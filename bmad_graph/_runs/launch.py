@@ -12,7 +12,7 @@ from bmad_graph._engine.limits import require_price
 from bmad_graph._errors import InputError
 from bmad_graph._jira.briefs import is_same_brief, with_ticket
 from bmad_graph._locations import on_databricks
-from bmad_graph._models.choice import OUTLINE
+from bmad_graph._models.choice import ASSISTANT, OUTLINE
 from bmad_graph._pack.pack import Pack
 from bmad_graph._runs.answering import answer_of, open_question, revisions_for
 from bmad_graph._runs.pipeline import load_pipeline, survey_all
@@ -52,7 +52,7 @@ def start_run(request: RunRequest) -> BmadResult:
     workflows = workflows or load_pipeline(pack, brief.goal or "", request.intent)
     host = host_for(request, settings, store)
     model = host.choose_model()
-    require_price(model, settings.max_cost)
+    _require_price(model, settings.max_cost)
     review = reviewed_steps(request.usual_review if request.review is None else request.review, workflows)
     if request.answer is not None:
         raise InputError(
@@ -107,7 +107,7 @@ def resume_run(request: RunRequest) -> BmadResult:
             store.update(**choices)
             return with_documents_restored(host, store, record)
         model = model_for_resume(host, record)
-        require_price(model, choices["max_cost"])
+        _require_price(model, choices["max_cost"])
         with host.looking_at_output():
             check_sources(settings.catalog, settings.repo)
         check_state_volume(settings, store)
@@ -127,6 +127,11 @@ def resume_run(request: RunRequest) -> BmadResult:
         if answer and revisions:
             store.log(Answered(id=answer.question_id, text=answer.text, by=answer.by))
         return store.load().result if request.is_queued else advance(host, store, is_new=False)
+
+
+def _require_price(model: str, max_cost: float | None) -> None:
+    # An assistant's calls are not ours to pay for. The limit stays, for a model that takes the run over.
+    require_price(model, None if model == ASSISTANT else max_cost)
 
 
 def _next_status(request: RunRequest) -> Status:
