@@ -111,8 +111,7 @@ class _Fold:
         # Tasks begin again, each with an entry of its own.
         self._open = [each for each in self._open if is_same_stage and each[1].kind in ("step", "discovery", "wait")]
         if self._last and is_same_stage and not self._find("wait"):
-            was_killed = not isinstance(self._last, e.RunEnded)
-            self._add("resume", "after its process was killed" if was_killed else "", event)
+            self._add("resume", "" if isinstance(self._last, e.RunEnded) else "after an interruption", event)
 
     @property
     def _step(self) -> str:
