@@ -15,6 +15,7 @@ from bmad_graph._cli import (
     diff_command,
     doctor_command,
     jira_commands,
+    next_command,
     pack_commands,
     report_command,
     run_commands,
@@ -37,6 +38,7 @@ app.command("graph")(pack_commands.graph)
 app.command("doctor")(doctor_command.doctor)
 app.add_typer(agent_commands.app, name="agents")
 app.command("chat")(chat_command.chat)
+app.command("next")(next_command.next_steps)
 app.command("run")(run_commands.run)
 app.command("resume")(run_commands.resume)
 app.command("fork")(run_commands.fork)
