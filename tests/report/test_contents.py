@@ -146,3 +146,15 @@ def test_a_run_with_any_text_missing_still_has_a_report_that_says_so(mini, gemin
     (mini.root / RUN / "events.jsonl").unlink()
     report, _ = reported()
     assert (report.missing, report.stages[0].course.path, len(report.rounds)) == (["events.jsonl"], [*STEPS, "end"], 1)
+
+
+def test_a_run_that_continued_a_document_and_paused_at_a_limit(mini, gemini, reported):
+    gemini.queue(DESIGN, REFUSED_KEY)
+    mini.run("first")
+    mini.run("job", max_tokens=10)
+
+    report, page = reported()
+
+    assert report.stages[0].course == Course([FRAME, DESIGN], current=DESIGN, earlier=frozenset([FRAME]))
+    assert kinds(report) == ["skipped", "step", "stop"]
+    assert "Paused at a limit" in page and "--max-tokens" in page
