@@ -1,0 +1,58 @@
+"""`serve`: the HTTP API, the web page and Jira's events."""
+
+import sys
+from contextlib import ExitStack, closing
+from importlib.util import find_spec
+from typing import Annotated
+
+from typer import Option
+
+from bmad_graph._cli import options
+from bmad_graph._cli.output import note, print_json
+from bmad_graph._errors import missing_extra
+
+_SETTINGS = ("model", "catalog", "repo", "output_dir", "allow_pack_scripts", "allow_code", "max_tokens", "max_cost")
+
+
+def serve(
+    port: Annotated[int, Option("--port", metavar="N", min=0, max=65535, help="0 takes a free one.")] = 8000,
+    host: Annotated[str, Option("--host", metavar="ADDRESS", help="Any but loopback needs tokens.")] = "127.0.0.1",
+    public_url: Annotated[
+        str | None, Option("--public-url", metavar="URL", help="Where people reach it, as through a proxy.")
+    ] = None,
+    max_running: Annotated[int, Option("--max-running", metavar="N", min=1, max=1_000, help="Runs at once.")] = 4,
+    max_queued: Annotated[int, Option("--max-queued", metavar="N", min=0, help="Runs that await their turn.")] = 100,
+    model: options.Model = None,
+    catalog: options.Catalogs = None,
+    repo: options.Repos = None,
+    output_dir: options.OutputDir = None,
+    allow_pack_scripts: options.AllowScripts = False,
+    allow_code: options.AllowCode = None,
+    max_tokens: options.MaxTokens = None,
+    max_cost: options.MaxCost = None,
+    project: options.Project = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Serve the project's agents and runs: an HTTP API, a web page for reviewers, and Jira's events."""
+    given = dict(locals())
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise missing_extra("server", "`serve`")
+    from bmad_graph._runs.jobs import open_jobs
+    from bmad_graph._server.access import access_for
+    from bmad_graph._server.app import Server, create_app, listen
+    from bmad_graph._server.service import Service
+    from bmad_graph._settings import load_settings
+
+    folder, access = options.project_folder(project), access_for(host, public_url)
+    flags = {name: given[name] for name in _SETTINGS if given[name] is not None and given[name] is not False}
+    load_settings(folder, flags)
+    with ExitStack() as stack:
+        listener = stack.enter_context(listen(host, port))
+        jobs = stack.enter_context(closing(open_jobs(folder, flags, max_running=max_running, max_queued=max_queued)))
+        app = create_app(Service(folder, flags, jobs), access)
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        note(f"Serving {folder} at {access.public_url or url}. Ctrl-C stops it; its runs go on at the next start.")
+        if as_json:
+            print_json({"url": url})
+            sys.stdout.flush()
+        Server(app).run([listener])

@@ -1,0 +1,64 @@
+"""The application, and the server that runs it."""
+
+import socket
+from importlib.metadata import version
+from types import FrameType
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from bmad_graph._errors import BmadError, InputError
+from bmad_graph._server import routes
+from bmad_graph._server.access import Access
+from bmad_graph._server.gate import Gate
+from bmad_graph._server.refusals import MAX_BODY_BYTES, described, refusal
+from bmad_graph._server.service import Service
+from bmad_graph._server.streams import Streams
+
+
+def create_app(service: Service, access: Access) -> FastAPI:
+    app = FastAPI(
+        title="bmad-graph",
+        version=version("bmad-graph"),
+        # FastAPI's own pages load scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        max_body_size=MAX_BODY_BYTES,
+    )
+    app.state.service, app.state.access, app.state.streams = service, access, Streams(service)
+    app.include_router(routes.router)
+    for kind in (BmadError, RequestValidationError, HTTPException, OSError, Exception):
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(Gate, access=access)
+    return app
+
+
+def _refuse(request: Request, error: Exception) -> Response:
+    return refusal(*described(error))
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Before any run is picked up, so that a second server on the same port changes nothing."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        advice = "Choose another --port or --host."
+        raise InputError("cannot_listen", f"Cannot listen on {host}, port {port}: {error}. {advice}") from error
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: FastAPI) -> None:
+        config = uvicorn.Config(
+            app, log_level="warning", ws="none", proxy_headers=False, server_header=False, timeout_graceful_shutdown=5
+        )
+        super().__init__(config)
+        self._service: Service = app.state.service
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Unlike uvicorn's, this does not raise the signal again, which would end the process before its runs stop."""
+        self._service.closing.set()
+        self.force_exit, self.should_exit = self.should_exit, True

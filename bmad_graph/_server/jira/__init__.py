@@ -1,0 +1,1 @@
+"""A label starts a run, comments report on it, and replies answer it."""

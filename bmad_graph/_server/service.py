@@ -1,0 +1,125 @@
+"""What the routes, the pages and Jira's events ask of the project's runs."""
+
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from bmad_graph._documents.folder import OutputFolder
+from bmad_graph._documents.marks import is_for_other_work
+from bmad_graph._errors import InputError, did_you_mean
+from bmad_graph._models.choice import OUTLINE
+from bmad_graph._runs.history import inspect_run, list_runs
+from bmad_graph._runs.jobs import Jobs, as_it_stands, flags_for_resume, queue_resume, queue_start
+from bmad_graph._runs.remembered import recall_settings
+from bmad_graph._runs.request import RunRequest
+from bmad_graph._server.bodies import Order, Reply, Resumption
+from bmad_graph._settings import load_settings
+from bmad_graph._store.brief import parse_brief
+from bmad_graph._store.record import BmadResult, RunRecord
+from bmad_graph._store.run_store import RunStore
+from bmad_graph._text.frontmatter import parse_page
+
+
+@dataclass
+class Service:
+    project: Path
+    flags: Mapping[str, Any]
+    """The server's own settings. Of these, a request may only lower the limits."""
+    jobs: Jobs
+    on_change: list[Callable[[str], None]] = field(default_factory=list)
+    """Each is told the id of a run that a request has changed."""
+    closing: threading.Event = field(default_factory=threading.Event)
+
+    def store(self, session_id: str) -> RunStore:
+        return RunStore(self.project, session_id)
+
+    def inspect(self, session_id: str) -> RunRecord:
+        return as_it_stands(inspect_run(self.project, session_id))
+
+    def runs(self) -> tuple[list[RunRecord], list[str]]:
+        records, problems = list_runs(self.project)
+        return [as_it_stands(record) for record in records], problems
+
+    def start(self, order: Order) -> BmadResult:
+        if order.input is None and order.jira is None:
+            raise InputError("missing_input", 'There is no brief. Send "input": {"problem_statement": "…"}.')
+        for name in parse_brief(order.input, "input").prior_artifacts if order.input is not None else ():
+            # Even the kind of refusal would tell whether a file is there.
+            if (path := PureWindowsPath(name)).anchor or ".." in path.parts:
+                raise InputError("outside_project", f"Give {name!r} as a path within the project.")
+        request = RunRequest(
+            self.project,
+            order.workflow,
+            order.session_id,
+            {**self.flags, **self._limits(order)},
+            brief=order.input,
+            jira=order.jira,
+            model=OUTLINE if order.outline else None,
+            intent=order.intent,
+            overwrite=order.overwrite,
+            review=order.review,
+        )
+        return self._changed(queue_start(self.jobs, request))
+
+    def answer(self, session_id: str, reply: Reply, person: str | None) -> BmadResult:
+        request = RunRequest(
+            self.project,
+            session_id=session_id,
+            flags=flags_for_resume(self.flags),
+            answer=reply.answer,
+            question_id=reply.question_id,
+            answered_by=person,
+        )
+        return self._changed(queue_resume(self.jobs, request))
+
+    def resume(self, session_id: str, wishes: Resumption) -> BmadResult:
+        flags = flags_for_resume(self.flags) | self._limits(wishes)
+        request = RunRequest(self.project, session_id=session_id, flags=flags, review=wishes.review)
+        return self._changed(queue_resume(self.jobs, request))
+
+    def cancel(self, session_id: str) -> BmadResult:
+        self.jobs.cancel(session_id)
+        return self._changed(self.inspect(session_id).result)
+
+    def own_limits(self) -> dict[str, Any]:
+        return load_settings(self.project, self.flags).model_dump(include={"max_tokens", "max_cost"})
+
+    def document(self, record: RunRecord, name: str) -> str:
+        """One that the run published. The file has people's edits, where it is on this machine and still this work's."""
+        stage = next((stage for stage in reversed(record.stages) if name in stage.documents), None)
+        if stage is None:
+            near = did_you_mean(name, document_names(record))
+            raise InputError("unknown_artifact", f"Run {record.result.session_id} has published no {name!r}.{near}")
+        stored = self.store(record.result.session_id).get(stage.documents[name])
+
+        def is_others(text: str) -> bool:
+            return is_for_other_work(parse_page(text), record.brief.jira_ticket, record.brief.problem_statement)
+
+        with suppress(InputError, OSError):
+            root = recall_settings(self.project, record, flags_for_resume(self.flags)).output_dir or self.project
+            on_disk = OutputFolder(self.project, root, stage.folder).read(name)
+            if on_disk is not None and (is_others(stored) or not is_others(on_disk)):
+                return on_disk
+        return stored
+
+    def _limits(self, wishes: Resumption) -> dict[str, Any]:
+        asked = wishes.model_dump(include={"max_tokens", "max_cost"}, exclude_none=True)
+        for name, ceiling in self.own_limits().items():
+            if ceiling is not None and asked.get(name, 0) > ceiling:
+                advice = f"Ask for less, or restart the server with a higher --{name.replace('_', '-')}."
+                raise InputError("limit_too_high", f"This server allows a run a {name} of {ceiling:,}. {advice}")
+        return asked
+
+    def _changed(self, result: BmadResult) -> BmadResult:
+        for tell in self.on_change:
+            tell(result.session_id)
+        return result
+
+
+def document_names(record: RunRecord) -> list[str]:
+    """The main ones first."""
+    main = [stage.document for stage in record.stages if stage.document and stage.document in stage.documents]
+    return list(dict.fromkeys([*main, *(name for stage in record.stages for name in stage.documents)]))
