@@ -15,6 +15,7 @@ from bmad_graph._cli import (
     diff_command,
     doctor_command,
     jira_commands,
+    mcp_command,
     next_command,
     pack_commands,
     report_command,
@@ -47,6 +48,7 @@ app.command("runs")(run_commands.runs)
 app.command("show")(run_commands.show)
 app.command("report")(report_command.report)
 app.command("studio")(studio_command.studio)
+app.command("mcp")(mcp_command.mcp)
 app.command("check")(check_command.check)
 app.add_typer(catalog_commands.app, name="catalog")
 app.add_typer(jira_commands.app, name="jira")

@@ -105,5 +105,6 @@ def _turn_of(role: Role, messages: Sequence["BaseMessage"]) -> str:
         is_news = message.name in _TO_BE_READ or getattr(message, "status", "") == "error"
         if message.type != "tool" or (role == "planner" and is_news):
             break
-    # The system message is left out, since the analyst's tells the age of its catalogs.
-    return content_hash(json.dumps([role, len(messages), *(message.text for message in messages[1:])]))[:6]
+    # The analyst's system message tells the age of its catalogs, so it may differ when the call is repeated.
+    stable = messages[1:] if role == "analyst" else messages
+    return content_hash(json.dumps([role, *(message.text for message in stable)]))[:6]

@@ -1,0 +1,98 @@
+"""One tool call, from its arguments to its text. The one place where errors become tool errors."""
+
+import json
+import logging
+from collections.abc import Callable
+from functools import cache
+from itertools import count
+from typing import Any
+
+from pydantic import ConfigDict, ValidationError, validate_call
+
+from bmad_graph._errors import BmadError, InputError, did_you_mean
+from bmad_graph._mcp.desk import Desk, Told
+from bmad_graph._mcp.project_tools import ProjectTools
+from bmad_graph._mcp.run_tools import RunTools
+from bmad_graph._mcp.turns import take_turn
+from bmad_graph._mcp.wording import own_tools, say, turn_tools
+
+MAX_ARGUMENT_CHARACTERS = 1_000_000
+MAX_RESULT_CHARACTERS = 40_000  # Clients cut or refuse a long result.
+MAX_PARTS_KEPT = 20
+
+# Errors are worded for the command line.
+_OUR_WORDS = {
+    "bmad-graph runs": "list_runs",
+    "bmad-graph list": "list_workflows",
+    "bmad-graph show": "show_run",
+    "bmad-graph resume": "resume_run",
+    "--prompt TEXT or --input FILE": "problem_statement",
+    "--prior or prior_artifacts": "prior_artifacts",
+    "--session-id": "run id",
+    "--overwrite": "overwrite",
+    "--intent": "intent",
+    "--review": "review",
+}
+
+_log = logging.getLogger(__name__)
+
+
+class Tools(RunTools, ProjectTools):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._parts: dict[str, str] = {}
+        self._numbers = count(1)
+
+    def call(self, name: str, arguments: dict[str, Any]) -> Told:
+        try:
+            told = self._carry_out(name, {key: value for key, value in arguments.items() if value is not None})
+        except BmadError as error:
+            message = error.message
+            for theirs, ours in _OUR_WORDS.items():
+                message = message.replace(theirs, ours)
+            told = Told(f"{error.code}: {message}", is_error=True)
+        except OSError as error:
+            told = Told(f"file_error: Cannot use {error.filename or 'a file'}: {error.strerror}.", is_error=True)
+        except Exception as error:
+            _log.exception("The tool %s failed.", name)
+            told = Told(say("internal_error", kind=type(error).__name__), is_error=True)
+        return told._replace(text=self._first_part(told.text.encode(errors="replace").decode()))
+
+    def read_more(self, part: str) -> Told:
+        if part not in self._parts:
+            raise InputError("unknown_part", say("no_part", part=part[:100]))
+        return Told(self._parts[part])
+
+    def _carry_out(self, name: str, arguments: dict[str, Any]) -> Told:
+        declared = own_tools() | turn_tools()
+        if name not in declared:
+            raise InputError("unknown_tool", f"There is no tool {name[:100]!r}.{did_you_mean(name[:100], declared)}")
+        if len(json.dumps(arguments, ensure_ascii=False)) > MAX_ARGUMENT_CHARACTERS:
+            raise InputError("too_large", say("too_large", limit=MAX_ARGUMENT_CHARACTERS))
+        schema = declared[name]["schema"]
+        faults = [f"there is no argument {key[:100]!r}" for key in arguments if key not in schema["properties"]]
+        faults += [f"{key} is missing" for key in schema["required"] if key not in arguments]
+        if not faults:
+            if name in turn_tools():
+                return take_turn(self._desk, name, arguments)
+            try:
+                return _validated(name)(self, **arguments)
+            except ValidationError as error:
+                if name not in error.title:
+                    raise
+                faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
+        names = ", ".join(schema["properties"]) or "none"
+        raise InputError("bad_arguments", say("bad_arguments", faults="; ".join(faults[:10]), tool=name, names=names))
+
+    def _first_part(self, text: str) -> str:
+        if len(text) <= MAX_RESULT_CHARACTERS:
+            return text
+        end = text.rfind("\n", MAX_RESULT_CHARACTERS // 2, MAX_RESULT_CHARACTERS) + 1 or MAX_RESULT_CHARACTERS
+        part = f"p{next(self._numbers)}"
+        self._parts = dict([*self._parts.items(), (part, text[end:])][-MAX_PARTS_KEPT:])
+        return f"{text[:end]}\n{say('more', part=part)}"
+
+
+@cache
+def _validated(name: str) -> Callable[..., Told]:
+    return validate_call(config=ConfigDict(coerce_numbers_to_str=True))(getattr(Tools, name))

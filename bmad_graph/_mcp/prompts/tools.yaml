@@ -1,0 +1,103 @@
+own:
+  list_workflows:
+    read_only: true
+    description: List the BMAD workflows of this project, and why any can't run.
+  start_run:
+    description: >-
+      Start a BMAD planning workflow, such as create-prd. By default you are its model: the result is your first turn.
+    required: [workflow]
+    arguments:
+      workflow: {type: string, description: "A name from list_workflows. Several, separated by spaces, run in order."}
+      problem_statement: {type: string, description: "What is wrong and for whom, in the user's words. Default: the project's bmad_input.json."}
+      constraints: {type: array, items: {type: string}, description: "What the plan must respect."}
+      prior_artifacts: {type: array, items: {type: string}, description: "Earlier documents to read, by their path in the project."}
+      jira_ticket: {type: string, description: "A key such as DATA-17."}
+      review: {type: string, description: "The steps that wait for the user's approval: all, none (the default), or step ids separated by commas."}
+      model:
+        type: string
+        enum: [assistant, server, outline]
+        description: >-
+          Who thinks and writes. assistant (the default): you, with no API key. server: the model that this server is
+          set up with, in the background and at the user's cost. outline: no model, and only a worksheet is written.
+      intent: {type: string, description: "One of the workflow's modes, such as update or validate."}
+      overwrite: {type: boolean, description: "Replace an existing document, keeping a copy. Only if the user says so."}
+      run: {type: string, description: "An id for the run. Default: a new one. A known id goes on with that run."}
+  resume_run:
+    description: >-
+      Go on with a run, however and wherever it stopped. If you are its model, this gives your turn in full, with the
+      rules, the brief and the document. So call it too when you have lost those, as after your context was compacted.
+    required: [run]
+    arguments:
+      run: &run {type: string, description: "The run's id."}
+      model: {type: string, enum: [assistant, server], description: "To take the run over, or hand it to the server's model. Default: as before."}
+  answer_run:
+    description: >-
+      Pass on the user's answer to the review or question that a run waits on, or to a finished run's open questions.
+      Never answer for them.
+    required: [run, answer]
+    arguments:
+      run: *run
+      answer: {type: string, description: "One of the options, or the user's own words."}
+      question: {type: string, description: "The id of the question that waits. Leave it out only for a finished run."}
+      answered_by: {type: string, description: "Who gave the answer. Default: this machine's user."}
+  wait_for_run:
+    read_only: true
+    description: Wait until a run in the background ends or needs someone, and say how it stands.
+    required: [run]
+    arguments:
+      run: *run
+      seconds: {type: number, description: "How long at most. The default and the limit is 50."}
+  cancel_run:
+    description: Stop a run. It can be resumed later.
+    required: [run]
+    arguments:
+      run: *run
+  list_runs:
+    read_only: true
+    description: List the project's latest runs, with their ids and how they stand.
+  show_run:
+    read_only: true
+    description: "A run's result as JSON: status, steps, documents, findings, its open question and who answered earlier ones."
+    required: [run]
+    arguments:
+      run: *run
+  read_document:
+    read_only: true
+    description: Read a document of a run, as the run last published it.
+    required: [run]
+    arguments:
+      run: *run
+      name: {type: string, description: "Such as prd.md. Default: the main document."}
+  search_catalog:
+    read_only: true
+    description: Find tables in the project's data catalog, with their columns. It needs no run, and is no evidence for one.
+    required: [text]
+    arguments:
+      text: {type: string, description: "A question, a name, or a pattern with %."}
+      limit: {type: integer, description: "How many tables, from 1 to 50. Default: 10."}
+  check_documents:
+    read_only: true
+    description: Check that stories cover a PRD's requirements, and that documents name only tables and files that exist.
+    required: [paths]
+    arguments:
+      paths: {type: array, items: {type: string}, description: "Documents or folders, by their path in the project."}
+  read_more:
+    read_only: true
+    description: Get the next part of a result that was too long to send whole.
+    required: [part]
+    arguments:
+      part: {type: string, description: "As the result's last line gives it."}
+
+turn: {type: string, description: "Your turn's id, from the last line of the latest result."}
+
+finish_task:
+  description: In an analyst's or a subagent's turn, give your answer and end the turn.
+  arguments:
+    text: {type: string, description: "The whole answer."}
+
+# The engine's descriptions, where they would mislead an assistant.
+reworded:
+  finish_step: End this step, after your writes. Code checks the work, and the result is the next step or what to mend.
+  discover_context: Look one question up in the data catalog and the repositories. You get the analyst's turn for it.
+  run_subagent: Have a task done as a subagent's turn, which comes to you next.
+  ask_user: Put a question to the user, in a step that they review.

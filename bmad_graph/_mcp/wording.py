@@ -1,0 +1,60 @@
+"""Loads what the assistant reads from `prompts/`: the tools' declarations and the server's messages."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from bmad_graph._engine.prompting import tool_declarations
+from bmad_graph._text.safe_yaml import load_yaml
+
+ANSWER_TOOL = "finish_task"
+
+_FOLDER = Path(__file__).with_name("prompts")
+_ENVIRONMENT = Environment(
+    loader=FileSystemLoader(_FOLDER), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, auto_reload=False
+)
+# Clients read the list of tools once, so it holds all that any run may offer. Web search needs a Gemini model.
+_ABILITIES = frozenset({"subagents", "skills", "scripts", "halting", "log", "result", "code", "python"})
+
+
+def render(template: str, /, **values: Any) -> str:
+    return _ENVIRONMENT.get_template(f"{template}.md.jinja").render(values).strip()
+
+
+def say(key: str, /, **values: Any) -> str:
+    return str(_yaml("remarks")[key]).format(**values)
+
+
+@cache
+def own_tools() -> dict[str, dict[str, Any]]:
+    """By name, each with a `description`, a `schema` and `read_only`."""
+    return {
+        name: _declared(tool["description"], tool.get("arguments", {}), tool.get("required", []))
+        | {"read_only": tool.get("read_only", False)}
+        for name, tool in _yaml("tools")["own"].items()
+    }
+
+
+@cache
+def turn_tools() -> dict[str, dict[str, Any]]:
+    """The tools that the engine gives a model, and one that stands for a reply in plain text."""
+    texts, tools = _yaml("tools"), {}
+    turn, answer = {"turn": texts["turn"]}, texts[ANSWER_TOOL]
+    for role in ("planner", "analyst"):
+        for function in (each["function"] for each in tool_declarations(role, _ABILITIES)):
+            name, schema = function["name"], function["parameters"]
+            description = say(f"tool_of_{role}", description=texts["reworded"].get(name, function["description"]))
+            tools[name] = _declared(description, turn | schema["properties"], ["turn", *schema["required"]])
+    return tools | {ANSWER_TOOL: _declared(answer["description"], turn | answer["arguments"], ["turn", "text"])}
+
+
+def _declared(description: str, arguments: dict[str, Any], required: list[str]) -> dict[str, Any]:
+    schema = {"type": "object", "properties": arguments, "required": required, "additionalProperties": False}
+    return {"description": description, "schema": schema, "read_only": False}
+
+
+@cache
+def _yaml(name: str) -> Any:
+    return load_yaml((_FOLDER / f"{name}.yaml").read_text(encoding="utf-8"))
