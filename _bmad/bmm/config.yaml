@@ -1,4 +1,4 @@
-# You may add user_name, and project_name (by default the name of the project's folder).
+# You may add project_name (by default the name of the project's folder).
 planning_artifacts: "{project-root}/{output_folder}/planning-artifacts"
 implementation_artifacts: "{project-root}/{output_folder}/implementation-artifacts"
 project_knowledge: "{project-root}/docs"

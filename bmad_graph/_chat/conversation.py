@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from bmad_graph._chat.prompting import render, wording
 from bmad_graph._chat.screen import Screen
@@ -44,20 +44,34 @@ class Conversation:
 
     def answer(self, prompt: str, said: str) -> str:
         """`said` is what the person typed, which `prompt` may enlarge on."""
+        turn = self._converse(SystemMessage(self._system()), _Turn(said, [HumanMessage(prompt)]), has_history=True)
+        self._turns.append(turn)
+        return turn.messages[-1].text
+
+    def answer_as(self, persona: str, prompt: str) -> str:
+        """Another agent's answer, which rests on `prompt` alone."""
+        turn = self._converse(
+            SystemMessage(self._system(persona)), _Turn("", [HumanMessage(prompt)]), has_history=False
+        )
+        return turn.messages[-1].text
+
+    def remember(self, said: str, answer: str) -> None:
+        self._turns.append(_Turn(said, [HumanMessage(said), AIMessage(answer)]))
+
+    def _converse(self, system: SystemMessage, turn: _Turn, *, has_history: bool) -> _Turn:
         tools = ChatTools(self._setting, self._host, self._screen, self._emit, self._require_allowance)
         declared = declarations(can_discover=self._host.has_sources)
-        system, turn = SystemMessage(self._system()), _Turn(said, [HumanMessage(prompt)])
         for number in range(1, MAX_CALLS_A_TURN + 1):
             if number == MAX_CALLS_A_TURN:
                 turn.messages.append(HumanMessage(wording("remarks")["answer_now"]))
-            reply = self._ask([system, *self._history(system, turn), *turn.messages], declared)
+            history = self._history(system, turn) if has_history else []
+            reply = self._ask([system, *history, *turn.messages], declared)
             if reply.ending != "ok":
                 fault = _BAD_ENDINGS.get(reply.ending, "was empty or malformed. Say it again")
                 raise RunError("bad_reply", f"The model's reply {fault}.")
             turn.messages.append(reply.message)
             if not reply.message.tool_calls:
-                self._turns.append(turn)
-                return reply.message.text
+                return turn
             if number < MAX_CALLS_A_TURN:
                 turn.messages.extend(filter(None, (run_tool(declared, tools, c) for c in reply.message.tool_calls)))
         raise RunError(
@@ -79,15 +93,15 @@ class Conversation:
             exchanges.insert(0, {"user": turn.said, "agent": str(turn.messages[-1].text)})
         return exchanges
 
-    def _system(self) -> str:
+    def _system(self, guest: str = "") -> str:
         setting = self._setting
         return render(
             "system",
-            persona=setting.resolved(instruction(setting.agent)),
+            persona=setting.resolved(guest or instruction(setting.agent)),
             user_name=setting.variables["user_name"],
             language=setting.variables["communication_language"],
             can_discover=self._host.has_sources,
-            menu=[choice for choice in setting.menu if not choice.builtin],
+            menu=[choice for choice in setting.menu if not choice.builtin and not guest],
             facts=setting.settings.facts,
             documents=setting.documents(),
             files=self._standing_files,

@@ -1,8 +1,9 @@
 """One sitting with an agent: greet, show the menu, then take line after line until it is dismissed."""
 
 import json
-from collections.abc import Sequence
-from contextlib import suppress
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from bmad_graph._chat.data_files import load_data
@@ -22,8 +23,11 @@ from bmad_graph._text.frontmatter import body_of
 
 if TYPE_CHECKING:
     from bmad_graph._chat.conversation import Conversation
+    from bmad_graph._chat.party import Party
 
 MAX_LINE_CHARACTERS = 50_000
+
+_PARTY = re.compile(r"(.*/)?(bmad-)?party(-mode)?", re.IGNORECASE)
 
 
 class Session:
@@ -36,6 +40,7 @@ class Session:
         self._speaker = f"{setting.agent.icon} {setting.agent.display_name}".strip()
         self._codes = {choice.builtin: choice.item.code for choice in setting.menu}
         self._conversation: Conversation | None = None
+        self._party: Party | None = None
         self._is_talking = False
         self._is_dismissed = False
 
@@ -109,6 +114,8 @@ class Session:
             self._choose(coded or matches(menu, line), line, rest if coded else "")
         elif line.lower() in BUILTIN_WORDS.keys() - {"?", "help"} or any(line == c.item.code for c in menu):
             self._choose(matches(menu, line), line, "")
+        elif self._party:
+            self._discuss(self._party, line)
         else:
             self._talk(line, line)
 
@@ -118,7 +125,8 @@ class Session:
         if own := own or [choice for choice in menu if builtin and choice.builtin == builtin]:
             self._choose(own, name, rest)
         else:
-            self._setting.pack.route(name)
+            if not _PARTY.fullmatch(name):
+                self._setting.pack.route(name)
             self._start(name, rest, {})
 
     def _choose(self, found: Sequence[Choice], typed: str, request: str) -> None:
@@ -173,6 +181,9 @@ class Session:
 
     def _start(self, workflow: str, problem: str, extras: dict[str, Any]) -> None:
         self._is_talking = False
+        if _PARTY.fullmatch(workflow):
+            self._begin_party(problem)
+            return
         if transcript := self._conversation and self._conversation.transcript():
             extras = extras | {"conversation_before_this": transcript}
         code = self.launcher.start(workflow, problem, extras)
@@ -193,22 +204,44 @@ class Session:
         self._screen.say(f"Documents so far: {', '.join(self._setting.documents()) or 'none'}.")
         self._screen.note("With a model, /bmad-help and a question gives advice on your own case.")
 
+    def _begin_party(self, topic: str) -> None:
+        """A pack's party mode is a conversation, which a run of steps can't be."""
+        conversation = self._model()
+        from bmad_graph._chat.party import Party
+
+        self._party, self._is_talking = Party(self._setting, conversation), True
+        names = ", ".join(guest.name for guest in self._party.guests)
+        self._screen.note(f"At the table: {names}. Name any to hear them. {self._codes['menu']} returns to the menu.")
+        if topic:
+            self._discuss(self._party, topic)
+
+    def _discuss(self, party: "Party", line: str) -> None:
+        for guest in party.hear(line):
+            with self._thinking(guest.name):
+                said = party.answer(guest, line)
+            self._screen.reply(f"{guest.name}, {guest.title}", said)
+
     def _begin_talking(self) -> None:
         self._model()
-        self._is_talking = True
+        self._party, self._is_talking = None, True
         name = self._setting.agent.display_name
         self._screen.note(f"Talking with {name}. {self._codes['menu']} returns to the menu; its codes work here too.")
 
     def _talk(self, prompt: str, said: str) -> None:
         conversation = self._model()
+        with self._thinking(self._setting.agent.display_name):
+            answer = conversation.answer(prompt, said)
+        self._screen.reply(self._speaker, answer)
+
+    @contextmanager
+    def _thinking(self, name: str) -> Iterator[None]:
         try:
-            with self._screen.busy(f"{self._setting.agent.display_name} is thinking"):
-                answer = conversation.answer(prompt, said)
+            with self._screen.busy(f"{name} is thinking"):
+                yield
         except RunError as error:
             from bmad_graph._chat.conversation import for_a_chat
 
             raise RunError(error.code, for_a_chat(error.message)) from error
-        self._screen.reply(self._speaker, answer)
 
     def _has_model(self) -> bool:
         try:

@@ -11,7 +11,8 @@ from langgraph.runtime import Runtime
 from bmad_graph._engine.discovery.graph import build_discovery
 from bmad_graph._engine.discovery.handover import discovery_node
 from bmad_graph._engine.host import Host
-from bmad_graph._engine.people.review import publish_for_people, review
+from bmad_graph._engine.people.edits import publish_step
+from bmad_graph._engine.people.review import review
 from bmad_graph._engine.planner.graph import build_planner
 from bmad_graph._engine.prepare import prepare
 from bmad_graph._engine.run import MAX_VISITS, as_node
@@ -40,7 +41,7 @@ def build_graph(
     builder.add_node("prepare", prepare_node, input_schema=WorkflowInput)
     builder.add_node("planner", build_planner(host))
     builder.add_node("discovery", discovery_node(host, discovery or build_discovery(host)))
-    builder.add_node("publish", as_node(host, publish_for_people))
+    builder.add_node("publish", as_node(host, publish_step))
     builder.add_node("review", as_node(host, review))
     builder.add_node("finish", as_node(host, finish))
 

@@ -50,6 +50,7 @@ class Host:
     """The run that keeps fetched files, if it is not `session_id`."""
     subfolder: str = "."
     """Where in its usual folder a new document goes. A fork has its own."""
+    has_looked_for_edits: bool = False
     listeners: Sequence[Listener] = ()
     on_text: Callable[[str], None] | None = None
     """Sees the planner's reply as it is written. Other roles work side by side, so they are not streamed."""

@@ -21,6 +21,7 @@ from bmad_graph._engine.stages import earlier_documents, inherited
 from bmad_graph._engine.state import Document, InputDocument, RunState, Setup, Update, WorkflowInput
 from bmad_graph._engine.surroundings import brief_findings, look_around, with_source_findings
 from bmad_graph._engine.survey import Survey, survey
+from bmad_graph._engine.tracing import is_stale
 from bmad_graph._store.brief import parse_brief
 from bmad_graph._store.events import Notice
 from bmad_graph._store.record import BmadResult, RunRecord, Stage
@@ -185,8 +186,9 @@ def _open_document(run: Run, placement: Placement) -> Update:
     if progress and progress.guessed:
         guessed = ", ".join(progress.guessed)
         run.emit(Notice(message=f"These are no steps of the pack, and were matched by number: {guessed}."))
-    # An answer may settle a question and change no section.
-    has_content = (is_begun and bool(parse_page(text).body.strip())) or run.workflow.intent == ANSWERS
+    # An answer may settle a question and change no section, and a stale document may prove still right.
+    may_stand = run.workflow.intent == ANSWERS or (run.edits_a_document and is_stale(run, text))
+    has_content = (is_begun and bool(parse_page(text).body.strip())) or may_stand
     return {
         "documents": {name: document},
         "done_before": list(progress.done) if progress else [],

@@ -71,11 +71,7 @@ def _publish_one(run: Run, name: str, findings: list[Finding]) -> Document:
         merged = merge_hand_edit(base, text, on_disk) if name.endswith(".md") else _whole_file(base, text, on_disk)
         run.emit(Notice(message=f"{shown} was edited by hand, and those edits are kept."))
         if merged.conflicts:
-            message = (
-                f"A hand edit of {shown} met this run's change to {', '.join(merged.conflicts)}. "
-                f"The hand edit stands, and the run's text is in {run.store.keep(name, text)}."
-            )
-            findings.append(warning("edit_conflict", message))
+            findings.append(edit_conflict(run, name, merged, text))
         text = merged.text
     if on_disk != text:
         run.folder.write(name, text)
@@ -86,6 +82,14 @@ def _publish_one(run: Run, name: str, findings: list[Finding]) -> Document:
         run.folder.remove(working)
     key = run.store.put(text)
     return Document(text=key, published=key, seen=list(dict.fromkeys([*document["seen"], key])), replaces=None)
+
+
+def edit_conflict(run: Run, name: str, merged: Merged, ours: str) -> Finding:
+    return warning(
+        "edit_conflict",
+        f"A hand edit of {run.host.shown(run.folder.directory / name)} met this run's change to "
+        f"{', '.join(merged.conflicts)}. The hand edit stands, and the run's text is in {run.store.keep(name, ours)}.",
+    )
 
 
 def _whole_file(base: str, ours: str, theirs: str) -> Merged:

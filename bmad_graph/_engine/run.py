@@ -13,7 +13,6 @@ from langgraph.runtime import Runtime
 
 from bmad_graph._documents.folder import OutputFolder
 from bmad_graph._documents.open_items import tagged_assumptions
-from bmad_graph._documents.sections import parse_sections
 from bmad_graph._engine.host import Host
 from bmad_graph._engine.limits import paying_run
 from bmad_graph._engine.placement import document_in_use, document_lock, is_another_ticket
@@ -126,18 +125,6 @@ class Run:
 
     def is_reviewed(self, step_id: str) -> bool:
         return ALL in self.reviewed_steps or step_id in self.reviewed_steps
-
-    @property
-    def own_sections(self) -> list[str]:
-        """The headings of the main document's sections that this attended step has written."""
-        name = self.setup["document"] or ""
-        key = self.attendance["began"].get(name)
-        before, now = (
-            parse_sections(parse_page(text).body)
-            for text in (self.store.get(key) if key else "", self.text(name) or "")
-        )
-        unchanged = {(section.title, section.text.strip()) for section in before.walk()}
-        return [section.title for section in now.walk() if (section.title, section.text.strip()) not in unchanged]
 
     @property
     def step(self) -> Step:

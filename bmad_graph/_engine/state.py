@@ -128,8 +128,8 @@ class Attendance(TypedDict):
     """A step that a person attends. Its drafts are published for review, and it is done only when they approve."""
 
     pending: Pending | None
-    began: dict[str, Hash]
-    """The documents as the step found them."""
+    sections: list[str]
+    """The headings of the main document that the planner has written in this step."""
     shown: dict[str, Hash]
     """The documents as the person last reviewed them."""
     drafted: Ending | None
@@ -139,6 +139,8 @@ class Attendance(TypedDict):
     is_proposal: bool
     """The conversation's writes count only if the person accepts them."""
     guests: list[str]
+    topics: list[str]
+    """What the person has said to those guests, round by round."""
     method_page: int
     is_approved: bool
 

@@ -57,12 +57,13 @@ def _attendance(run: Run) -> Attendance:
     texts = {name: document["text"] for name, document in run.state["documents"].items()}
     return Attendance(
         pending=None,
-        began=texts,
+        sections=[],
         shown=texts,
         drafted=None,
         request=None,
         is_proposal=False,
         guests=[],
+        topics=[],
         method_page=0,
         is_approved=False,
     )

@@ -73,6 +73,11 @@ def digests(run: Run) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value}
 
 
+def is_stale(run: Run, text: str) -> bool:
+    stored, now = parse_page(text).values.get(INPUT_DIGESTS_KEY), digests(run).get(INPUT_DIGESTS_KEY, {})
+    return isinstance(stored, dict) and any(str(stored.get(path, digest)) != digest for path, digest in now.items())
+
+
 def trace_findings(run: Run) -> list[Finding]:
     """Of the finished document, hand edits included."""
     name = run.setup["document"] or ""

@@ -90,7 +90,7 @@ def _changed_inputs(project: Path, texts: dict[Path, str]) -> Iterator[PlacedFin
     for path, text in texts.items():
         stored = parse_page(text).values.get(INPUT_DIGESTS_KEY)
         for name, digest in stored.items() if isinstance(stored, dict) else ():
-            now = _digest_now(project, path, str(name))
+            now = digest_now(project, path, str(name))
             if now != str(digest):
                 code, state = ("changed_input", "has changed") if now else ("missing_input", "has gone")
                 message = f"Its input {name} {state} since it was written. Review it, or run its workflow again."
@@ -98,7 +98,7 @@ def _changed_inputs(project: Path, texts: dict[Path, str]) -> Iterator[PlacedFin
                 yield PlacedFinding(code, "warning", message, path.as_posix(), line)
 
 
-def _digest_now(project: Path, document: Path, name: str) -> str | None:
+def digest_now(project: Path, document: Path, name: str) -> str | None:
     for source in _places_of(project, document, name):
         try:
             return body_digest(read_parts(parts_of(source)))

@@ -61,7 +61,8 @@ def fork_run(source_id: str, step: str, note: str | None, request: RunRequest) -
     limits = {name: request.flags.get(name) or getattr(original, name) for name in ("max_tokens", "max_cost")}
     model = model_for_resume(host, original)
     require_price(model, limits["max_cost"])
-    review = reviewed_steps(request.usual_review if request.review is None else request.review, workflows)
+    usual_review = ",".join(original.review) or request.usual_review
+    review = reviewed_steps(usual_review if request.review is None else request.review, workflows)
     check_sources(settings.catalog, settings.repo)
     check_state_volume(settings, store)
     with holding_session(store):

@@ -71,13 +71,13 @@ def _in_project(project: Path, name: str) -> str:
     return path.relative_to(project).as_posix() if is_there(path) and path.is_relative_to(project) else name
 
 
-def _brief_at(path: Path) -> Brief:
+def _brief_at(path: Path, statement: str | None) -> Brief:
     if (volume := volume_at(path.parent)) is None:
-        return read_brief(path)
+        return read_brief(path, statement)
     mirror = Mirror(volume)
     with mirror.as_input():
         mirror.fetch(mirror.root / path.name)
-        return read_brief(mirror.root / path.name)
+        return read_brief(mirror.root / path.name, statement)
 
 
 def _own_brief(request: RunRequest, settings: Settings) -> Brief | None:
@@ -87,11 +87,12 @@ def _own_brief(request: RunRequest, settings: Settings) -> Brief | None:
         if os.path.isfile(request.prompt):  # noqa: PTH113 - Path.is_file raises on a long text.
             raise InputError("bad_usage", f"--prompt takes the text itself. Pass --input {request.prompt} to read it.")
         # A default brief is about other work, so only a file named beside the prompt lends its other fields.
-        named = _brief_at(settings.input).model_dump() if settings.input and request.flags.get("input") else {}
+        file = settings.input if request.flags.get("input") else None
+        named = _brief_at(file, request.prompt).model_dump() if file else {}
         return parse_brief(named | {"problem_statement": request.prompt.strip()}, "--prompt")
     if request.jira is not None and not request.flags.get("input"):
         return None
     if settings.input:
-        return _brief_at(settings.input)
+        return _brief_at(settings.input, request.jira)
     defaults = [Path.cwd() / DEFAULT_BRIEF] if Path.cwd().is_relative_to(request.project) else []
     return next((read_brief(path) for path in (*defaults, request.project / DEFAULT_BRIEF) if path.exists()), None)

@@ -14,7 +14,7 @@ from bmad_graph._documents.progress import default_path, read_progress
 from bmad_graph._engine.host import Host
 from bmad_graph._errors import InputError
 from bmad_graph._jira.site import ISSUE_KEY
-from bmad_graph._runs.checking import _digest_now
+from bmad_graph._runs.checking import digest_now
 from bmad_graph._runs.itinerary import Stop
 from bmad_graph._text.files import read_text
 from bmad_graph._text.frontmatter import Page, parse_page
@@ -98,7 +98,7 @@ def _judge(host: Host, stop: Stop, path: Path, *, is_own: bool) -> Found | None:
     # A story's inputs include the sprint's status, which changes every day.
     stored = None if is_story(stop) else page.values.get(INPUT_DIGESTS_KEY)
     digests = {str(name): str(digest) for name, digest in stored.items()} if isinstance(stored, dict) else {}
-    now = {name: _digest_now(host.project, file, name) for name in digests}
+    now = {name: digest_now(host.project, file, name) for name in digests}
     if changed := [PurePosixPath(name).name for name in digests if now[name] not in (None, digests[name])]:
         return replace(found, state="stale", note=f"{' and '.join(changed)} changed")
     gone = [PurePosixPath(name).name for name in digests if now[name] is None]

@@ -61,8 +61,11 @@ class Brief(_BriefPart):
         return key.upper()
 
 
-def read_brief(path: Path) -> Brief:
-    """From JSON, or from a Markdown or text file, all of which is the problem statement."""
+def read_brief(path: Path, statement: str | None = None) -> Brief:
+    """From JSON, or from a Markdown or text file, all of which is the problem statement.
+
+    `statement` stands in for one that the JSON lacks.
+    """
     if not path.exists():
         raise InputError("missing_input", f"There is no brief at {path}. Check the path, or pass --prompt TEXT.")
     text = read_text(path, MAX_BRIEF_BYTES)
@@ -76,6 +79,12 @@ def read_brief(path: Path) -> Brief:
         values = json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
         raise InputError("bad_brief", f"{path} is not valid JSON: {error}. It should look like {_EXAMPLE}.") from error
+    if (
+        statement
+        and isinstance(values, dict)
+        and "problem_statement" not in _with_known_spelling(values, Brief, str(path))
+    ):
+        values["problem_statement"] = statement
     return parse_brief(values, str(path))
 
 

@@ -88,3 +88,9 @@ def test_without_a_terminal_a_review_exits_3_and_prints_the_command_that_answers
     (mini.root / PLAN).unlink()
     monkeypatch.delenv("GOOGLE_API_KEY")
     assert (cli("resume", "job").code, mini.has()) == (3, True)
+
+
+def test_a_fork_keeps_its_sources_reviews(cli, gemini):
+    cli("run", "--session-id", "one", "--review", "design")
+
+    assert cli("fork", "one", "--from", FRAME, "--json").json["question"]["step"] == DESIGN

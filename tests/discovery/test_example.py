@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from bmad_graph._cli.main import invoke
+
 
 @pytest.fixture
 def brief(example_folder):
@@ -31,3 +33,10 @@ def test_the_repository_and_the_comments_name_what_exists(example, example_folde
     assert [name for name in joins if not example.catalogs.table(name)] == []
     for table, column in names:
         assert column in {"", *(known.name for known in example.catalogs.table(table).columns)}
+
+
+def test_the_examples_plan_passes_check(example_folder, tmp_path, capsys):
+    sources = "--catalog", str(example_folder / "catalog.jsonl"), "--repo", str(example_folder / "repo")
+
+    assert invoke(["check", str(example_folder / "plan"), *sources, "--project", str(tmp_path)]) == 0
+    assert "11 of 11 live requirements cited" in capsys.readouterr().out

@@ -19,7 +19,8 @@ def test_a_limit_holds_across_resumes_until_it_is_raised(mini, gemini, limit, lo
     calls = len(gemini.requests)
 
     assert (paused.status, paused.error, paused.question["kind"]) == ("waiting", None, "limit")
-    assert 0 < (spent(paused) if limit == "max_tokens" else paused.usage.cost_usd) <= low
+    # Only the last reply, whose length can't be known beforehand, may pass it.
+    assert 0 < (spent(paused) if limit == "max_tokens" else paused.usage.cost_usd) <= low * 1.1
     assert paused.question["step"] == STEPS[calls]
     assert (mini.run("job").status, len(gemini.requests)) == ("waiting", calls)
     with pytest.raises(InputError, match="not waiting for an answer"):
@@ -70,3 +71,13 @@ def test_a_spent_quota_pauses_the_run_at_once(mini, gemini, error):
 
     assert (paused.status, paused.question["step"], len(gemini.requests)) == ("waiting", DESIGN, 2)
     assert mini.run("job").status == "complete"
+
+
+def test_a_hand_edit_at_a_limit_reaches_the_next_prompt(mini, gemini):
+    mini.run("job", max_tokens=4_000)
+    calls = len(gemini.requests)
+    mini.edit(f"Written in {STEPS[0]}.", "My own words.")
+
+    mini.run("job", max_tokens=100_000)
+
+    assert ("My own words." in gemini.requests[calls].text, "My own words." in mini.read()) == (True, True)

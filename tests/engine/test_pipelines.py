@@ -175,3 +175,22 @@ def test_a_fork_of_a_chain_does_the_rest_of_it_in_its_own_folder(shop, gemini, c
     assert forked["artifacts"] == [name.replace(OUTPUT, f"{OUTPUT}/fork-two") for name in before]
     assert (forked["steps_completed"], gemini.speakers) == (CHAIN, [*CHAIN, SHAPE, SLICE])
     assert {name: shop.read(name) for name in before} == before
+
+
+def test_an_edit_to_an_earlier_document_of_the_chain_reaches_the_next_prompt(shop, gemini):
+    shop.run("job", review="shape")
+    shop.edit("task 2.", "task 2 by voice.", PRD)
+
+    shop.run("job", answer="Use the PRD as I have edited it.")
+
+    assert "task 2 by voice." in gemini.requests[-1].text
+
+
+def test_a_stale_document_that_needs_no_change_is_stale_no_more(shop, gemini):
+    shop.run()
+    before = shop.frontmatter(DESIGN)["inputDigests"]
+    shop.edit("# Shop", "# The shop", PRD)
+    gemini.queue("update", Answer(finish()))
+
+    assert shop.run(workflow="create-architecture", intent="update").status == "complete"
+    assert shop.frontmatter(DESIGN)["inputDigests"] != before

@@ -107,7 +107,7 @@ def test_the_planners_question_waits_and_a_hand_edit_meanwhile_survives_its_draf
     assert (waiting.question["text"], waiting.question["options"]) == ("Which ledger?", ["Old", "New"])
     mini.edit(f"Written in {FRAME}.", "My own words.")
 
-    answer(mini, "new", "continue")
+    answer(mini, "2", "continue")
 
     assert gemini.asked(DESIGN)[1].results("ask_user") == ["The user answers: New"]
     assert 'Asked "Which ledger?": New' in gemini.asked(CLOSE)[0].text
@@ -209,8 +209,9 @@ def test_each_guest_speaks_in_its_own_persona_and_hears_the_last_round(mini, gem
     assert "So says Builder." in gemini.requests[-1].text
     answer(mini, "And how often?")
     tasks = [task for task in map(task_of, gemini.requests) if task]
-    assert ["can it be tested?" in task for task in tasks] == [True, True, False, False]
+    assert ["can it be tested?" in task for task in tasks] == [True] * 4
     assert ("So says Tester." in tasks[-1], "And how often?" in tasks[-1], "Ten." in mini.read()) == (True, True, False)
+    assert all(text in gemini.requests[-1].text for text in ("The user said: can it be", "answers: And how often?"))
     assert answer(mini, "accept").question["kind"] == "review"
     assert "Ten." in mini.read()
 
@@ -235,3 +236,24 @@ def test_an_unknown_step_is_refused_before_anything_starts(mini, review, refusal
 def test_an_outline_waits_for_no_one(mini):
     assert mini.run(review="all", model="outline").status == "outline"
     assert not mini.has(PLAN)
+
+
+def test_a_proposal_that_meets_a_hand_edit_is_kept_aside_and_reported(mini, gemini):
+    gemini.queue(FRAME, None, Answer(write(f"## Part {FRAME}\n\nProposed."), finish()))
+    mini.run("job", review=FRAME)
+    answer(mini, "elicit", "1")
+    mini.edit(f"Written in {FRAME}.", "My own words.")
+
+    (finding,) = answer(mini, "accept", "continue").findings
+
+    assert (finding["code"], "My own words." in mini.read()) == ("edit_conflict", True)
+    assert "Proposed." in mini.read(finding["message"].rpartition(" ")[2].rstrip("."))
+
+
+def test_sections_added_by_hand_are_not_called_the_planners(mini, gemini):
+    mini.run("job", review=FRAME)
+    mini.add({PLAN: f"{mini.read()}\n## Mine\n\nMy own words.\n"})
+
+    answer(mini, "Say more.")
+
+    assert f"of the document above: Part {FRAME}\n" in gemini.requests[-1].text

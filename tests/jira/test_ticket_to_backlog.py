@@ -29,7 +29,7 @@ def test_a_ticket_becomes_a_traced_backlog(tmp_path, gemini, jira, databricks, m
     gemini.queue("step-06-requirements", invented, real)
 
     def forgetful(request):
-        if request.document != "epics-and-stories.md":
+        if request.document != "epics-and-stories.md" or request.step == "step-01-plan":
             return diligent(request)
         number = 2 if "Code has checked epics" in request.text else 1
         return Answer(write(f"## Epic 1: Pairs\n\n{STORY.format(number)}", request.document), finish())

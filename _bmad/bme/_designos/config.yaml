@@ -1,4 +1,4 @@
-# This module's own settings. You may add user_name, and project_name (by default the name of the project's folder).
+# This module's own settings. You may add project_name (by default the name of the project's folder).
 planning_artifacts: "{project-root}/{output_folder}/planning-artifacts"
 project_knowledge: "{project-root}/docs"
 

@@ -14,7 +14,9 @@ from bmad_graph._text.files import is_there, read_text
 
 def read_document(path: Path) -> str:
     if not is_there(path):
-        raise InputError("missing_input", f"{path} is not on this machine's disk. Open it where it is kept.")
+        raise InputError(
+            "missing_input", f"{path} is not on this disk. One that was deleted comes back when you answer."
+        )
     return read_text(path)
 
 

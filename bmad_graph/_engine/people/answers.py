@@ -53,10 +53,11 @@ def take_answer(run: Run, question: dict[str, Any], answer: str, *, is_persons: 
 
 
 def _option(question: dict[str, Any], answer: str) -> str | None:
-    """The option that the answer names. A list of names or methods may also be answered by number."""
+    """The option that the answer names. A list that holds no numbers may also be answered by number."""
     word, options = answer.casefold().rstrip(".!"), [*question["options"], UNATTENDED]
     by_name = {option.casefold().rstrip(".!"): option for option in options}
-    is_a_position = question["kind"] in ("method", "party") and re.fullmatch(r"[1-9]\d?", word)
+    is_a_list = question["kind"] in ("method", "party", "question") and not any(each.isdigit() for each in options)
+    is_a_position = is_a_list and re.fullmatch(r"[1-9]\d?", word)
     if is_a_position and int(word) < len(options):
         return str(options[int(word) - 1])
     return by_name.get(word) or by_name.get(_ALIASES.get(question["kind"], {}).get(word, ""))
@@ -127,9 +128,11 @@ def _at_proposal(run: Run, turn: Turn, option: str | None, answer: str) -> None:
 
 
 def _hold_party(run: Run, turn: Turn, names: list[str], topic: str, heard: list[tuple[str, str]]) -> None:
-    _reopen(run, turn, render("party", topic=topic), is_proposal=True)
-    run.attendance["guests"] = names
-    request = run.store.put(render("guest", title=run.step.title, topic=topic, heard=heard, sections=run.own_sections))
+    topics = [*(run.attendance["topics"] if heard else []), *filter(None, [topic])]
+    _reopen(run, turn, render("party", topics=topics, heard=heard), is_proposal=True)
+    run.attendance.update({"guests": names, "topics": topics})
+    sections = run.attendance["sections"]
+    request = run.store.put(render("guest", title=run.step.title, topics=topics, heard=heard, sections=sections))
     personas = {guest.name: run.store.put(fill(guest.persona, run.variables)) for guest in run.workflow.guests}
     turn["tasks"] = [
         Task(id=voice_id(name), kind="subagent", label=name, request=request, save_as="", persona=personas[name])

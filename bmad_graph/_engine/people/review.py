@@ -4,10 +4,8 @@ from typing import Any
 
 from langgraph.types import interrupt
 
-from bmad_graph._documents.hand_edits import merge_hand_edit
 from bmad_graph._engine.people.answers import take_answer
 from bmad_graph._engine.people.questions import UNATTENDED, question_of
-from bmad_graph._engine.publish import publish
 from bmad_graph._engine.result import result_of
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Update
@@ -29,20 +27,6 @@ def review(run: Run) -> Update:
     run.store.update(result=result_of(run, "running"))
     run.emit(Answered(id=question["id"], text=answer, by=by))
     return take_answer(run, question, answer, is_persons=True)
-
-
-def publish_for_people(run: Run) -> Update:
-    """Publishing adopts hand edits. A step's drafts began from the text before them, so they must take them in too."""
-    turn = run.turn
-    if not turn["attendance"]:
-        return publish(run)
-    before = {name: run.text(name) for name in turn["drafts"] if name in run.state["documents"]}
-    update, drafts = publish(run), dict(turn["drafts"])
-    for name, base in before.items():
-        if (edited := run.text(name) or "") != base:
-            merged = merge_hand_edit(base or "", run.draft(name) or "", edited).text if name.endswith(".md") else edited
-            drafts[name] = run.store.put(merged)
-    return update | {"turn": {**turn, "drafts": drafts}}
 
 
 def _answer_in(sent: Any, question_id: str) -> str | None:

@@ -16,7 +16,7 @@ _Candidate = TypeVar("_Candidate")
 
 def suggested_methods(run: Run, page: int) -> list[Method]:
     """Each page mixes the categories, and the last leads back to the first."""
-    ranked = _by_fit(run, run.workflow.methods, lambda method: f"{method.name} {method.description}")
+    ranked = by_fit(_about(run), run.workflow.methods, lambda method: f"{method.name} {method.description}")
     taken: Counter[str] = Counter()
     turns = {}
     for method in ranked:
@@ -28,12 +28,16 @@ def suggested_methods(run: Run, page: int) -> list[Method]:
 
 def suggested_guests(run: Run) -> list[Guest]:
     """The step's own author comes last, since a second opinion is the point."""
-    ranked = _by_fit(run, run.workflow.guests, lambda guest: guest.persona)
+    ranked = by_fit(_about(run), run.workflow.guests, lambda guest: guest.persona)
     return sorted(ranked, key=lambda guest: guest.persona == run.workflow.persona)
 
 
-def _by_fit(run: Run, candidates: Sequence[_Candidate], describe: Callable[[_Candidate], str]) -> list[_Candidate]:
-    wanted = _words(f"{run.step.title} {run.step.text}")
+def _about(run: Run) -> str:
+    return f"{run.step.title} {run.step.text}"
+
+
+def by_fit(text: str, candidates: Sequence[_Candidate], describe: Callable[[_Candidate], str]) -> list[_Candidate]:
+    wanted = _words(text)
     described = [_words(describe(candidate)) for candidate in candidates]
     commonness = Counter(word for words in described for word in words)
     scores = [

@@ -34,8 +34,16 @@ def commit(run: Run) -> Update:
     if (run.setup["document"] or "").endswith(".md"):
         drafted["frontmatter"] = {}  # It is in the document, where a hand edit may change it.
     attendance = attendance | {"pending": pending("review", notes=turn["ending"]["notes"]), "drafted": drafted}
+    attendance["sections"] = list(dict.fromkeys([*attendance["sections"], *_sections_written(run)]))
     waiting = {**turn, "drafts": {}, "renamed": {}, "ending": None, "attendance": attendance}
     return _take_drafts(run, is_done=False) | {"turn": waiting}
+
+
+def _sections_written(run: Run) -> list[str]:
+    name = run.setup["document"] or ""
+    before, now = (parse_sections(parse_page(text or "").body) for text in (run.text(name), run.draft(name)))
+    unchanged = {(section.title, section.text.strip()) for section in before.walk()}
+    return [section.title for section in now.walk() if (section.title, section.text.strip()) not in unchanged]
 
 
 def _revised(earlier: Ending | None, ending: Ending) -> Ending:

@@ -124,7 +124,7 @@ def _step(run: Run) -> str:
         is_alone=bool(run.reviewed_steps) and not attendance,
         request=request and run.store.get(request),
         drafted=attendance and attendance["drafted"],
-        own_sections=run.own_sections if request else [],
+        own_sections=attendance["sections"] if attendance else [],
     )
 
 

@@ -8,6 +8,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 from bmad_graph._checks.finding import warning
 from bmad_graph._engine.abilities import declared_tools
 from bmad_graph._engine.outline.author import outline_reply
+from bmad_graph._engine.people.edits import adopt_edits
 from bmad_graph._engine.planner.prompt import opening_messages
 from bmad_graph._engine.planner.tools import PlannerTools
 from bmad_graph._engine.prompting import remark
@@ -31,6 +32,16 @@ _SETBACKS = {
 
 
 def think(run: Run) -> Update:
+    if run.host.has_looked_for_edits or run.is_outline:
+        return _think(run)
+    # A run that stopped inside a step is resumed here, and people edit while it stands still.
+    run.host.has_looked_for_edits = True
+    adopted = adopt_edits(run)
+    run.state.update(adopted)  # type: ignore[typeddict-item]
+    return adopted | _think(run)
+
+
+def _think(run: Run) -> Update:
     turn = _within_caps(run)
     if run.is_outline:
         return _take_calls(run, turn, outline_reply(run))
