@@ -72,7 +72,8 @@ def test_epics_fill_the_templates_slots_and_are_saved_story_by_story(upstream, g
     upstream.add({f"{PLANNING}/prd.md": "# PRD\n\n- FR1: Stewards can merge vendors.\n"})
     inventory = filling(["{{fr_list}}", "{{nfr_list}}", "{{additional_requirements}}"], "epics.md")
     headings = ["## Epic 1: Match", "### Story 1.1: Load", "## Epic 2: Review", "### Story 2.1: Queue"]
-    saves = [Answer(write(f"{heading}\n\nText.", "epics.md")) for heading in [*headings, "### Story 1.2: Score"]]
+    text = "FR1.\n\n**Given** two **When** run **Then** one"
+    saves = [Answer(write(f"{heading}\n\n{text}", "epics.md")) for heading in [*headings, "### Story 1.2: Score"]]
     gemini.queue("step-01-validate-prerequisites", Answer(*inventory, finish()))
     gemini.queue(
         "step-02-design-epics",
