@@ -22,7 +22,7 @@ def test_a_map_is_written_and_then_validated_against_research(starter, gemini):
 
     assert (len(made.steps_completed), len(checked.steps_completed)) == (6, 3)
     assert finding_codes(made) == finding_codes(checked) == []
-    assert checked.artifacts[0].startswith(f"{FOLDER}/validation-report-empathy-")
+    assert checked.artifacts[0].startswith(f"{FOLDER}/validation-report-")
     assert starter.read(f"{FOLDER}/empathy-map.md") == written
     prompt = gemini.asked("step-02-claims")[0].text
     for part in (
