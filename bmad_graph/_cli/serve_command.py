@@ -22,6 +22,18 @@ def serve(
     ] = None,
     max_running: Annotated[int, Option("--max-running", metavar="N", min=1, max=1_000, help="Runs at once.")] = 4,
     max_queued: Annotated[int, Option("--max-queued", metavar="N", min=0, help="Runs that await their turn.")] = 100,
+    jira_label: Annotated[
+        str | None, Option("--jira-label", metavar="NAME", help="A ticket that gains this label starts a run.")
+    ] = None,
+    jira_workflow: Annotated[
+        str | None, Option("--jira-workflow", metavar="NAMES", help="What a ticket starts. Default: plan.")
+    ] = None,
+    jira_reviewer: Annotated[
+        list[str] | None, Option("--jira-reviewer", metavar="ID", help="An account whose replies count. Repeatable.")
+    ] = None,
+    jira_review: Annotated[
+        str | None, Option("--jira-review", metavar="all|none|STEP,...", help="Default: all, if there is a reviewer.")
+    ] = None,
     model: options.Model = None,
     catalog: options.Catalogs = None,
     repo: options.Repos = None,
@@ -40,16 +52,21 @@ def serve(
     from bmad_graph._runs.jobs import open_jobs
     from bmad_graph._server.access import access_for
     from bmad_graph._server.app import Server, create_app, listen
+    from bmad_graph._server.jira.relay import Relay
+    from bmad_graph._server.jira.setup import jira_setup
     from bmad_graph._server.service import Service
     from bmad_graph._settings import load_settings
 
     folder, access = options.project_folder(project), access_for(host, public_url)
     flags = {name: given[name] for name in _SETTINGS if given[name] is not None and given[name] is not False}
     load_settings(folder, flags)
+    jira = jira_setup(folder, jira_label, jira_workflow, jira_review, jira_reviewer or ())
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
         jobs = stack.enter_context(closing(open_jobs(folder, flags, max_running=max_running, max_queued=max_queued)))
-        app = create_app(Service(folder, flags, jobs), access)
+        service = Service(folder, flags, jobs)
+        relay = jira and stack.enter_context(closing(Relay(service, jira, access.public_url)))
+        app = create_app(service, access, relay)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         note(f"Serving {folder} at {access.public_url or url}. Ctrl-C stops it; its runs go on at the next start.")
         if as_json:

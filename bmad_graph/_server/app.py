@@ -11,15 +11,17 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from bmad_graph._errors import BmadError, InputError
-from bmad_graph._server import routes
+from bmad_graph._server import pages, routes
 from bmad_graph._server.access import Access
-from bmad_graph._server.gate import Gate
+from bmad_graph._server.gate import API, Gate
+from bmad_graph._server.jira import webhook
+from bmad_graph._server.jira.relay import Relay
 from bmad_graph._server.refusals import MAX_BODY_BYTES, described, refusal
 from bmad_graph._server.service import Service
 from bmad_graph._server.streams import Streams
 
 
-def create_app(service: Service, access: Access) -> FastAPI:
+def create_app(service: Service, access: Access, relay: Relay | None = None) -> FastAPI:
     app = FastAPI(
         title="bmad-graph",
         version=version("bmad-graph"),
@@ -31,6 +33,10 @@ def create_app(service: Service, access: Access) -> FastAPI:
     )
     app.state.service, app.state.access, app.state.streams = service, access, Streams(service)
     app.include_router(routes.router)
+    app.include_router(pages.router)
+    if relay:
+        app.state.relay = relay
+        app.include_router(webhook.router)
     for kind in (BmadError, RequestValidationError, HTTPException, OSError, Exception):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Gate, access=access)
@@ -38,7 +44,10 @@ def create_app(service: Service, access: Access) -> FastAPI:
 
 
 def _refuse(request: Request, error: Exception) -> Response:
-    return refusal(*described(error))
+    code, message, status = described(error)
+    if "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith(API):
+        return pages.render(request, "refusal", status, message=message)
+    return refusal(code, message, status)
 
 
 def listen(host: str, port: int) -> socket.socket:

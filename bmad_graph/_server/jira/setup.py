@@ -38,7 +38,8 @@ def jira_setup(
     site_from_environment()
     if len(secret := os.environ.get(SECRET_VARIABLE, "").strip()) < MIN_TOKEN_CHARACTERS:
         raise InputError(
-            "bad_settings", f"Set {SECRET_VARIABLE} to the webhook's secret, of {MIN_TOKEN_CHARACTERS} characters or more."
+            "bad_settings",
+            f"Set {SECRET_VARIABLE} to the webhook's secret, of {MIN_TOKEN_CHARACTERS} characters or more.",
         )
     accounts = frozenset(filter(None, map(str.strip, reviewers)))
     workflow, review = workflow or "plan", review or ("all" if accounts else "none")

@@ -1,0 +1,145 @@
+"""The web page. It is drawn here, from the report's parts; its script only posts to the API and redraws."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from jinja2 import ChoiceLoader, Environment, FileSystemLoader
+from starlette.responses import HTMLResponse, JSONResponse, Response
+
+from bmad_graph._documents.decision_log import is_decision_log
+from bmad_graph._errors import InputError
+from bmad_graph._jira.site import is_set_up
+from bmad_graph._pack.agents.menu import target_of
+from bmad_graph._pack.agents.model import Agent
+from bmad_graph._pack.pack import Pack
+from bmad_graph._report import page as report
+from bmad_graph._report.gather import Published, gather
+from bmad_graph._runs.jobs import GOING_ON
+from bmad_graph._runs.pipeline import load_pipeline
+from bmad_graph._server.access import cookie_for
+from bmad_graph._server.bodies import SignIn
+from bmad_graph._server.gate import API, COOKIE
+from bmad_graph._server.routes import Runs
+from bmad_graph._server.service import document_names
+from bmad_graph._workflow.load import list_workflows
+
+RUNS_A_PAGE = 50
+RECENT_EVENTS = 40
+
+router = APIRouter(include_in_schema=False)
+
+_FOLDER = Path(__file__).parent
+
+
+@cache
+def _templates() -> Environment:
+    shared = report.templates()
+    assert shared.loader
+    return shared.overlay(loader=ChoiceLoader([FileSystemLoader(_FOLDER / "templates"), shared.loader]), cache_size=50)
+
+
+def render(request: Request, name: str, status: int = 200, **values: Any) -> HTMLResponse:
+    common = {
+        "api": API,
+        "person": getattr(request.state, "person", None),
+        "project": request.app.state.service.project,
+    }
+    return HTMLResponse(_templates().get_template(f"page/{name}.html").render(common | values), status)
+
+
+@router.get("/")
+def runs(request: Request, service: Runs, offset: Annotated[int, Query(ge=0)] = 0) -> Response:
+    records, problems = service.runs()
+    records.sort(key=lambda record: record.result.status != "waiting")
+    older = offset + RUNS_A_PAGE if len(records) > offset + RUNS_A_PAGE else None
+    return render(request, "runs", records=records[offset:][:RUNS_A_PAGE], problems=problems, older=older)
+
+
+@router.get("/agents")
+def agents(request: Request, service: Runs) -> Response:
+    pack = Pack.open(service.project)
+    reasons = {f"{each.module}/{each.name}": each.reason for each in list_workflows(pack)}
+    listed = [(agent, list(_menu(pack, agent, reasons))) for _, agent in sorted(pack.agents.items())]
+    return render(request, "agents", agents=listed)
+
+
+def _menu(pack: Pack, agent: Agent, reasons: dict[str, str | None]) -> Iterator[dict[str, str]]:
+    for item in agent.menu:
+        target = target_of(pack, agent, item)
+        reason = "It is not installed." if target.lacking else reasons.get(target.workflow) or ""
+        label = re.sub(r"^\s*\[[^\]]*\]\s*", "", item.label)
+        yield {"code": item.code, "label": label, "workflow": target.workflow, "reason": reason}
+
+
+@router.get("/new")
+def new(request: Request, service: Runs, workflow: str = "") -> Response:
+    pack = Pack.open(service.project)
+    choices = {f"{each.module}/{each.name}": each for each in list_workflows(pack) if each.runnable}
+    try:
+        chain = [each.name for each in load_pipeline(pack, "plan", None)]
+    except InputError:
+        chain = []
+    return render(request, "new", choices=choices, chosen=workflow, chain=chain, has_jira=is_set_up())
+
+
+@router.get("/runs/{session_id}")
+def run(session_id: str, request: Request, service: Runs) -> Response:
+    record, store = service.inspect(session_id), service.store(session_id)
+    lines, main = store.event_lines(), {stage.document for stage in record.stages}
+    names = [name for name in document_names(record) if not is_decision_log(name)]
+    documents = [Published(name, service.document(record, name), name in main) for name in names]
+    return render(
+        request,
+        "run",
+        record=record,
+        result=record.result,
+        is_going=record.result.status in GOING_ON,
+        stages=gather(store, record).stages,
+        documents=documents,
+        events=[json.loads(line) for line in lines[-RECENT_EVENTS:]],
+        event_count=len(lines),
+        ceilings=service.own_limits(),
+    )
+
+
+@router.get("/docs")
+def docs(request: Request) -> Response:
+    return render(request, "docs", schema=request.app.openapi())
+
+
+@router.get("/sign-in")
+def sign_in_form(request: Request, destination: Annotated[str, Query(alias="next")] = "/") -> Response:
+    is_ours = re.fullmatch(r"(/[\w.-]+)+", destination, re.ASCII)
+    return render(request, "sign_in", destination=destination if is_ours else "/")
+
+
+@router.post("/sign-in")
+def sign_in(given: SignIn, request: Request) -> Response:
+    if not (name := request.app.state.access.name_of(token=given.token.strip())):
+        raise InputError("unauthorized", "That is not one of this server's tokens. Ask whoever runs it for yours.")
+    response = JSONResponse({"name": name})
+    is_secure = request.headers.get("origin", "").startswith("https:")
+    response.set_cookie(COOKIE, cookie_for(given.token.strip()), httponly=True, samesite="lax", secure=is_secure)
+    return response
+
+
+@router.post("/sign-out")
+def sign_out() -> Response:
+    response = JSONResponse({})
+    response.delete_cookie(COOKIE)
+    return response
+
+
+@router.get("/static/page.css")
+def styles() -> Response:
+    return Response(report.styles() + (_FOLDER / "static/page.css").read_text(encoding="utf-8"), media_type="text/css")
+
+
+@router.get("/static/page.js")
+def script() -> Response:
+    return Response((_FOLDER / "static/page.js").read_bytes(), media_type="text/javascript")
