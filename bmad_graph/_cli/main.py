@@ -20,6 +20,7 @@ from bmad_graph._cli import (
     pack_commands,
     report_command,
     run_commands,
+    serve_command,
     studio_command,
 )
 from bmad_graph._cli.exit_codes import INTERRUPTED
@@ -47,6 +48,7 @@ app.command("diff")(diff_command.diff)
 app.command("runs")(run_commands.runs)
 app.command("show")(run_commands.show)
 app.command("report")(report_command.report)
+app.command("serve")(serve_command.serve)
 app.command("studio")(studio_command.studio)
 app.command("mcp")(mcp_command.mcp)
 app.command("check")(check_command.check)
