@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from platformdirs import user_config_path
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
 
 from bmad_graph._errors import InputError, did_you_mean
 from bmad_graph._locations import DATABRICKS, Location, is_address, without_password
@@ -22,6 +22,7 @@ _LIST_SEPARATORS = {"catalog": ";", "repo": ";", "facts": "\n"} | dict.fromkeys(
 )
 _SOURCES = ("catalog", "repo")
 _PERMISSIONS = ("allow_pack_scripts", "allow_code")
+_SERVERS = ("state_url", "temporal_address", "temporal_namespace")
 
 CodeKind = Literal["warehouse-sql", "warehouse-python", "local-python"]
 
@@ -51,6 +52,11 @@ class Settings(BaseModel):
     )
     sensitive_columns: tuple[str, ...] = ()
     state_volume: Path | None = None
+    state_url: SecretStr | None = None
+    project_id: str | None = Field(None, pattern=r"^[a-z0-9][a-z0-9_-]{0,49}$")
+    temporal_address: str | None = None
+    temporal_namespace: str = "default"
+    takeover_seconds: float = Field(10, ge=2, le=3_600)
     events: Path | None = None
     facts: tuple[str, ...] = ()
     model_timeout: float = Field(300, gt=0, le=86_400)
@@ -70,7 +76,9 @@ def load_settings(project: Path, flags: Mapping[str, Any] | None = None) -> Sett
     """`flags` holds explicit choices by setting name; None and empty ones are no choice."""
     given = {name: value for name, value in (flags or {}).items() if value not in (None, [], ())}
     chosen = _from_environment() | _checked(given, Path.cwd(), "the arguments")
-    in_project = _from_file(project / SETTINGS_FILE, project)
+    in_project = _from_project(project)
+    for name in {"state_url", "project_id"} & set(given):
+        raise InputError("bad_settings", f"{name} is no argument. Set BMAD_GRAPH_{name.upper()}.")
     from_project = {k: v for k, v in in_project.items() if k not in (*chosen, *_PROTECTIONS)}
     for name in filter(from_project.get, _PERMISSIONS):
         raise InputError(
@@ -89,11 +97,34 @@ def load_settings(project: Path, flags: Mapping[str, Any] | None = None) -> Sett
         if name == "events" and not os.path.realpath(path).endswith(".jsonl"):
             # Nor may it have a run write into its source or git's files.
             raise InputError("bad_settings", f"{SETTINGS_FILE} sets events to {path}. Name a .jsonl file.")
-    from_user = _from_file(user_config_path("bmad-graph", appauthor=False) / SETTINGS_FILE, project)
+    from_user = _from_file(user_settings_file(), project)
     settings = Settings(**from_user | from_project | chosen)
     # A project may add to what is protected, and never take from it.
     added = {name: (*getattr(settings, name), *in_project.get(name, ())) for name in _PROTECTIONS}
     return settings.model_copy(update=added)
+
+
+def state_settings(project: Path) -> Settings:
+    """Only where runs are kept. A run's other settings may be mended by flags that are not known here."""
+    values = _from_file(user_settings_file(), project)
+    if "state_url" in values | (chosen := _from_environment()):
+        values |= _from_project(project) | chosen
+    return Settings(**{name: values[name] for name in ("state_url", "project_id") if name in values})
+
+
+def user_settings_file() -> Path:
+    return user_config_path("bmad-graph", appauthor=False) / SETTINGS_FILE
+
+
+def _from_project(project: Path) -> dict[str, Any]:
+    values = _from_file(project / SETTINGS_FILE, project)
+    for name in filter(values.get, _SERVERS):
+        raise InputError(
+            "bad_settings",
+            f"A project can't choose where its runs go. Remove {name} from {SETTINGS_FILE}, "
+            f"and set BMAD_GRAPH_{name.upper()}.",
+        )
+    return values
 
 
 def needs_no_leave(project: Path, location: Location) -> bool:

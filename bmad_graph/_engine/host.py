@@ -81,6 +81,10 @@ class Host:
             yield
 
     @cached_property
+    def _store(self) -> RunStore | None:
+        return RunStore(self.project, self.session_id) if self.session_id else None
+
+    @cached_property
     def sources(self) -> Sources:
         keeper = self.session_id or self.files_kept_by
         fetched = RunStore(self.project, keeper).folder / "fetched" if keeper else None
@@ -93,7 +97,8 @@ class Host:
     def output_folder(self, relative: str) -> OutputFolder:
         if self.mirror:
             self.mirror.pull_once()
-        return OutputFolder(self.project, self.settings.output_dir or self.project, relative, self.mirror)
+        folder = OutputFolder(self.project, self.settings.output_dir or self.project, relative, self.mirror)
+        return self._store.guarding(folder) if self._store else folder
 
     def usual_folder(self, workflow: Workflow, variable: str | None = None) -> OutputFolder:
         """The folder that a config variable means, by default the one for the workflow's document."""

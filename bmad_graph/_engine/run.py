@@ -196,8 +196,8 @@ class Run:
         self.emit(Notice(message=f"{taken} now holds other work. This run goes on in {moved}."))
 
     def _lock_document(self, name: str) -> bool:
-        lock = document_lock(self.folder, name)
-        return locks.acquire(self.host.project, lock, self.lock_owner, self.brief.jira_ticket or "")
+        lock, note = document_lock(self.folder, name), self.brief.jira_ticket or ""
+        return locks.acquire(self.host.project, lock, self.lock_owner, note, for_run=self.store.session_id)
 
     @property
     def lock_owner(self) -> str:

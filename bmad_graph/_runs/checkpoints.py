@@ -1,4 +1,4 @@
-"""A run's LangGraph checkpoints: one SQLite file a run, so that damage or pruning touches no other."""
+"""A run's LangGraph checkpoints: in Postgres, or in one SQLite file a run, so that damage touches no other."""
 
 import sqlite3
 import uuid
@@ -6,15 +6,19 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from bmad_graph._errors import RunError
+from bmad_graph._errors import RunError, missing_extra
 from bmad_graph._runs.state_copy import CHECKPOINTS
 from bmad_graph._store.run_store import RunStore
+
+if TYPE_CHECKING:
+    from bmad_graph._store.postgres.run_store import PostgresRunStore
 
 _COMPRESSED = "+zlib"
 _WORTH_COMPRESSING = 256
@@ -52,9 +56,25 @@ def open_checkpoint_file(path: Path, on_checkpoint: Callable[[], None] | None = 
 
 
 @contextmanager
-def open_checkpoints(store: RunStore, on_checkpoint: Callable[[], None] | None = None) -> Iterator[SqliteSaver]:
+def _open_in_postgres(store: "PostgresRunStore") -> Iterator[BaseCheckpointSaver[str]]:
     try:
-        with open_checkpoint_file(store.folder / CHECKPOINTS, on_checkpoint) as saver:
+        from bmad_graph._runs.postgres_checkpoints import FencedSaver
+    except ImportError as error:
+        raise missing_extra("postgres", "Keeping runs in Postgres") from error
+    with store.with_fetched_files():
+        yield FencedSaver(store, _CompressingSerializer(allowed_msgpack_modules=None))
+
+
+@contextmanager
+def open_checkpoints(
+    store: RunStore, on_checkpoint: Callable[[], None] | None = None
+) -> Iterator[BaseCheckpointSaver[str]]:
+    try:
+        with (
+            _open_in_postgres(cast("PostgresRunStore", store))
+            if store.is_shared
+            else open_checkpoint_file(store.folder / CHECKPOINTS, on_checkpoint)
+        ) as saver:
             yield saver
     except sqlite3.OperationalError as error:
         raise RunError(

@@ -19,6 +19,7 @@ from bmad_graph._runs.checkpoints import open_checkpoints, thread_config
 from bmad_graph._runs.republishing import restore_documents
 from bmad_graph._runs.state_copy import CHECKPOINTS, StateCopy, state_copy
 from bmad_graph._store import locks
+from bmad_graph._store.errors import StoreError
 from bmad_graph._store.events import Event, Notice, RunEnded, RunStarted, StepStarted
 from bmad_graph._store.record import Answer, BmadResult, RunRecord
 from bmad_graph._store.run_store import RunStore
@@ -34,6 +35,8 @@ def drive(host: Host, store: RunStore, *, is_new: bool) -> BmadResult:
         result = store.load().result
     except KeyboardInterrupt:
         _stopped(store, RunError("cancelled", ""))
+        raise
+    except StoreError:
         raise
     except Exception as error:
         if is_new and isinstance(error, InputError) and not store.usage().model_calls:
@@ -57,6 +60,7 @@ def _advance(host: Host, store: RunStore, copy: StateCopy | None) -> None:
             record, workflow = store.load(), workflows[position]
             host.subfolder = record.fork.subfolder if record.fork else "."
             # In a fresh checkout, the documents that this stage reads may be in the run's state alone.
+            store.refresh_documents()
             restore_documents(host, store, record, finished_only=True)
             _emit(host, store, _started(store, record, workflow))
             graph = build_graph(workflow, host, checkpointer=checkpoints)

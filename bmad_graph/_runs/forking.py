@@ -1,7 +1,6 @@
 """A new run that starts from the beginning of one of another run's steps. The other run is only read."""
 
 import json
-import shutil
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -155,10 +154,7 @@ def _require_room(host: Host, folder: OutputFolder, state: RunState, was_in: Out
 
 
 def _copy_past(source: RunStore, store: RunStore, place: tuple[int, str]) -> None:
-    """Texts are copied, so that either run can be deleted."""
-    for name in ("texts", "fetched"):
-        if (source.folder / name).is_dir():
-            shutil.copytree(source.folder / name, store.folder / name, symlinks=True, dirs_exist_ok=True)
+    store.copy_texts(source)
     for earlier, key in source.starts().items():
         if earlier == place:
             break

@@ -11,12 +11,22 @@ from bmad_graph._store.run_store import RunStore, session_ids
 
 def inspect_run(project: Path, session_id: str) -> RunRecord:
     """The run's record. One that says `running` and holds no lock was killed."""
-    store = RunStore(project, session_id)
-    record = store.load()
+    record = _as_it_stands(store := RunStore(project, session_id))
+    if record.result.findings or record.result.error:
+        with suppress(OSError):
+            store.fetch_kept()  # They may point to one.
+    return record
+
+
+def _as_it_stands(store: RunStore) -> RunRecord:
+    record, lock = store.load(), locks.session_lock(store.session_id)
     # Someone who may only read the project can't try the lock, and is told what the record says.
     with suppress(OSError):
-        if record.result.status == "running" and locks.holder_note(project, locks.session_lock(session_id)) is None:
-            record.result.status = "interrupted"
+        if record.result.status == "running" and locks.holder_note(store.project, lock) is None:
+            # It may have ended, or been taken up again, since it was loaded.
+            record = store.load()
+            if record.result.status == "running" and locks.holder_note(store.project, lock) is None:
+                record.result.status = "interrupted"
     record.result.usage = store.usage()
     return record
 
@@ -26,7 +36,7 @@ def list_runs(project: Path) -> tuple[list[RunRecord], list[str]]:
     records, problems = [], []
     for session_id in session_ids(project):
         try:
-            records.append(inspect_run(project, session_id))
+            records.append(_as_it_stands(RunStore(project, session_id)))
         except InputError as error:
             problems.append(error.message)
     return sorted(records, key=lambda record: record.created, reverse=True), problems

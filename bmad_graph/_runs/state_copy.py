@@ -136,7 +136,7 @@ class StateCopy:
 
 
 def state_copy(settings: Settings, store: RunStore) -> StateCopy | None:
-    if not settings.state_volume:
+    if not settings.state_volume or store.is_shared:
         return None
     # The id of a query or a job must outlive the machine too, and no event tells of its checkpoint.
     return StateCopy(settings.state_volume, store, at_every_checkpoint=bool(settings.allow_code))

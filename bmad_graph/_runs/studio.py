@@ -17,7 +17,6 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
 )
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from langgraph.checkpoint.sqlite import SqliteSaver
 
 from bmad_graph._runs.api import PathName
 from bmad_graph._runs.checkpoints import open_checkpoint_file, open_checkpoints, thread_config
@@ -77,7 +76,9 @@ class _RunsSaver(BaseCheckpointSaver[str]):
         """Closing a run's thread in Studio leaves the run whole."""
         await self._in_file_of(None, lambda saver: saver.delete_thread(thread_id))
 
-    async def _in_file_of(self, config: RunnableConfig | None, use: Callable[[SqliteSaver], _Result]) -> _Result:
+    async def _in_file_of(
+        self, config: RunnableConfig | None, use: Callable[[BaseCheckpointSaver[str]], _Result]
+    ) -> _Result:
         thread = str((config or {}).get("configurable", {}).get("thread_id"))
 
         def work() -> _Result:

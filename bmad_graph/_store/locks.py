@@ -1,18 +1,23 @@
-"""Locks on sessions and documents. The operating system holds them, so they die with their process."""
+"""Locks on sessions and documents. The operating system or Postgres holds them, so they die with their process."""
 
+import os
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bmad_graph._errors import InputError
+from bmad_graph._store.choice import database_for
 from bmad_graph._store.run_store import STATE_FOLDER, content_hash, state_folder
 from bmad_graph._text.files import write_atomically
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
+    from bmad_graph._store.postgres.locks import Locks
+
 # A lock spans many nodes, which may run on different threads, so the process keeps it.
 _held: dict[Path, tuple[str, "BaseFileLock"]] = {}
+_in_databases: set["Locks"] = set()
 _guard = threading.Lock()
 
 
@@ -24,8 +29,11 @@ def session_in_use(session_id: str) -> InputError:
     return InputError("session_locked", f"Run {session_id} is already going on. Wait for it, or stop its process.")
 
 
-def acquire(project: Path, name: str, owner: str, note: str = "") -> bool:
+def acquire(project: Path, name: str, owner: str, note: str = "", *, for_run: str | None = None) -> bool:
     """Take the lock unless another owner has it. An owner may take its own lock again."""
+    if database := database_for(project):
+        _in_databases.add(database.locks)
+        return database.locks.acquire(_in_any_checkout(project, name), owner, note, for_run)
     path = _path(project, name)
     with _guard:
         if path in _held:
@@ -41,6 +49,8 @@ def acquire(project: Path, name: str, owner: str, note: str = "") -> bool:
 
 
 def release_all(owner: str) -> None:
+    for shared in [*_in_databases]:
+        shared.release_all(owner)
     with _guard:
         for path in [path for path, (holder, _) in _held.items() if holder == owner]:
             _held.pop(path)[1].release()
@@ -48,6 +58,8 @@ def release_all(owner: str) -> None:
 
 def holder_note(project: Path, name: str) -> str | None:
     """The note left by whoever holds the lock, or None if it is free."""
+    if database := database_for(project):
+        return database.locks.holder_note(_in_any_checkout(project, name))
     path = _path(project, name)
     note = path.with_suffix(".note")
     with _guard:
@@ -57,6 +69,11 @@ def holder_note(project: Path, name: str) -> str | None:
             lock.release()
             return None
         return note.read_text(encoding="utf-8")
+
+
+def _in_any_checkout(project: Path, name: str) -> str:
+    """A document's lock is named by its whole path."""
+    return name.replace(f":{project.resolve()}{os.sep}".casefold(), ":", 1).replace(os.sep, "/")
 
 
 def _try_lock(path: Path, seconds: float) -> "BaseFileLock | None":

@@ -1,4 +1,7 @@
-"""One run's folder under `.bmad-graph/runs/`: its record, its texts by content hash, and its events."""
+"""One run's folder under `.bmad-graph/runs/`: its record, its texts by content hash, and its events.
+
+Where the settings name a database, `RunStore` gives the form in `postgres/` instead.
+"""
 
 import hashlib
 import json
@@ -10,17 +13,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from bmad_graph._errors import InputError, RunError, did_you_mean
+from bmad_graph._store.choice import database_for
 from bmad_graph._store.events import Event, ModelCalled, Usage
 from bmad_graph._store.record import FORMAT_VERSION, RunRecord
 from bmad_graph._text.files import write_atomically
 from bmad_graph._workflow.model import Workflow
 
+if TYPE_CHECKING:
+    from bmad_graph._documents.folder import OutputFolder
+
 STATE_FOLDER = ".bmad-graph"
+RECORD, CANCEL, _STARTS = "run.json", "cancel", "starts.json"
 
 _Event = TypeVar("_Event", bound=BaseModel)
 _SESSION_ID = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,78}[A-Za-z0-9_-])?")
@@ -45,6 +53,8 @@ def state_folder(project: Path) -> Path:
 
 
 def session_ids(project: Path) -> list[str]:
+    if database := database_for(project):
+        return sorted(session_id for (session_id,) in database.rows("SELECT session FROM runs"))
     return sorted(path.parent.name for path in (project / STATE_FOLDER).glob("runs/*/run.json"))
 
 
@@ -57,6 +67,16 @@ def _is_json(line: bytes) -> bool:
 
 
 class RunStore:
+    is_shared = False
+    """Whether other machines see this run."""
+
+    def __new__(cls, project: Path, session_id: str) -> "RunStore":
+        if database_for(project) is None:
+            return super().__new__(cls)
+        from bmad_graph._store.postgres.run_store import PostgresRunStore
+
+        return super().__new__(PostgresRunStore)
+
     def __init__(self, project: Path, session_id: str) -> None:
         if not _SESSION_ID.fullmatch(session_id):
             raise InputError(
@@ -68,27 +88,27 @@ class RunStore:
 
     @property
     def exists(self) -> bool:
-        return (self.folder / "run.json").is_file()
+        return (self.folder / RECORD).is_file()
 
     def load(self) -> RunRecord:
-        if not self.exists:
+        if (data := self._read(RECORD)) is None:
             near = did_you_mean(self.session_id, session_ids(self.project))
             raise InputError(
                 "unknown_run", f"There is no run {self.session_id!r}.{near} List runs with: bmad-graph runs"
             )
         try:
-            stored = json.loads((self.folder / "run.json").read_bytes())
+            stored = json.loads(data)
             if stored["format"] > FORMAT_VERSION:
                 raise InputError(
                     "newer_format", f"Run {self.session_id} was stored by a newer bmad-graph. Upgrade to open it."
                 )
             return RunRecord.model_validate(stored)
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError("damaged_run", self.damage_report("run.json")) from error
+            raise InputError("damaged_run", self.damage_report(RECORD)) from error
 
     def save(self, record: RunRecord) -> None:
         state_folder(self.project)
-        write_atomically(self.folder / "run.json", record.model_dump_json(indent=1).encode())
+        self._write(RECORD, record.model_dump_json(indent=1).encode())
 
     def update(self, **fields: object) -> None:
         self.save(self.load().model_copy(update=fields))
@@ -103,48 +123,63 @@ class RunStore:
     def put(self, text: str) -> str:
         """Store `text` and give its hash."""
         key = content_hash(text)
-        if not (self.folder / "texts" / key).exists():
-            write_atomically(self.folder / "texts" / key, zlib.compress(text.encode(errors="replace")))
+        if not self._has(f"texts/{key}"):
+            self._write(f"texts/{key}", zlib.compress(text.encode(errors="replace")))
         return key
 
     def get(self, key: str) -> str:
         try:
-            text = zlib.decompress((self.folder / "texts" / key).read_bytes()).decode()
+            text = zlib.decompress(self._read(f"texts/{key}") or b"").decode()
             if content_hash(text) == key:
                 return text
-        except (FileNotFoundError, zlib.error, UnicodeDecodeError):
+        except (zlib.error, UnicodeDecodeError):
             pass
         raise RunError("damaged_run", self.damage_report(f"texts/{key}"))
+
+    def copy_texts(self, source: "RunStore") -> None:
+        """With its fetched files. They are copied, so that either run can be deleted."""
+        for name in ("texts", "fetched"):
+            if (source.folder / name).is_dir():
+                shutil.copytree(source.folder / name, self.folder / name, symlinks=True, dirs_exist_ok=True)
 
     def keep(self, name: str, text: str) -> str:
         """Set a document's text aside where a person can open it. Gives its path in the project."""
         document = Path(name)
-        path = self.folder / "kept" / f"{document.stem}.{content_hash(text)[:8]}{document.suffix}"
-        write_atomically(path, text.encode(errors="replace"))
-        return path.relative_to(self.project).as_posix()
+        part = f"kept/{document.stem}.{content_hash(text)[:8]}{document.suffix}"
+        self._write(part, text.encode(errors="replace"))
+        return (self.folder / part).relative_to(self.project).as_posix()
+
+    def fetch_kept(self) -> None:
+        """Bring here the texts that other machines have set aside. In files, there are no other machines."""
+
+    def refresh_documents(self) -> None:
+        """Replace this machine's stale copies of what the run has since written on others."""
+
+    def guarding(self, folder: "OutputFolder") -> "OutputFolder":
+        """The folder as this run must write to it."""
+        return folder
 
     def first_time(self, key: str) -> bool:
         """True once for each key, across resumes."""
-        marker = self.folder / "marks" / content_hash(key)
-        if marker.exists():
+        if self._has(marker := f"marks/{content_hash(key)}"):
             return False
-        write_atomically(marker, b"")
+        self._write(marker, b"")
         return True
 
     def mark_start(self, position: int, step: str, state: str) -> None:
         """Note the state with which a step was first begun, for a fork to start from."""
         if (position, step) not in (starts := self.starts()):
             rows = [*([*place, key] for place, key in starts.items()), [position, step, self.put(state)]]
-            write_atomically(self.folder / "starts.json", json.dumps(rows).encode())
+            self._write(_STARTS, json.dumps(rows).encode())
 
     def starts(self) -> dict[tuple[int, str], str]:
         """By stage and step, in the order in which they began."""
-        try:
-            return {(at, step): key for at, step, key in json.loads((self.folder / "starts.json").read_bytes())}
-        except FileNotFoundError:
+        if (data := self._read(_STARTS)) is None:
             return {}
+        try:
+            return {(at, step): key for at, step, key in json.loads(data)}
         except (ValueError, TypeError) as error:
-            raise RunError("damaged_run", self.damage_report("starts.json")) from error
+            raise RunError("damaged_run", self.damage_report(_STARTS)) from error
 
     def log(self, event: Event) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -161,14 +196,14 @@ class RunStore:
 
     def request_cancel(self) -> None:
         """Ask whoever advances the run to stop. Any process may ask."""
-        write_atomically(self.folder / "cancel", b"")
+        self._write(CANCEL, b"")
 
     def clear_cancel(self) -> None:
-        (self.folder / "cancel").unlink(missing_ok=True)
+        (self.folder / CANCEL).unlink(missing_ok=True)
 
     @property
     def cancel_requested(self) -> bool:
-        return (self.folder / "cancel").exists()
+        return self._has(CANCEL)
 
     def usage(self) -> Usage:
         """The total of every answered call, those of failed and repeated nodes included."""
@@ -178,14 +213,28 @@ class RunStore:
         return sum(event.usage.cost_usd or 0 for event in self.events(ModelCalled))
 
     def events(self, kind: type[_Event]) -> Iterator[_Event]:
-        log, mark = self.folder / "events.jsonl", f'"type":"{kind.model_fields["type"].default}"'.encode()
-        for line in log.read_bytes().splitlines() if log.exists() else []:
-            if mark in line:
-                with suppress(ValidationError):
-                    yield kind.model_validate_json(line)
+        for line in self._lines_of(kind.model_fields["type"].default):
+            with suppress(ValidationError):
+                yield kind.model_validate_json(line)
 
     def damage_report(self, part: str) -> str:
         return (
             f"{self.folder / part} is missing or damaged. Restore the run's folder from a copy, "
             "or start a new run: it continues from the document on disk."
         )
+
+    def _has(self, part: str) -> bool:
+        return (self.folder / part).exists()
+
+    def _read(self, part: str) -> bytes | None:
+        try:
+            return (self.folder / part).read_bytes()
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return None
+
+    def _write(self, part: str, data: bytes) -> None:
+        write_atomically(self.folder / part, data)
+
+    def _lines_of(self, kind: str) -> list[bytes]:
+        mark = f'"type":"{kind}"'.encode()
+        return [line for line in (self._read("events.jsonl") or b"").splitlines() if mark in line]

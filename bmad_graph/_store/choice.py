@@ -1,0 +1,46 @@
+"""Whether a project's runs are kept in files or in Postgres. The driver is loaded only for the latter."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bmad_graph._errors import InputError, missing_extra
+from bmad_graph._settings import SETTINGS_FILE, state_settings, user_settings_file
+
+if TYPE_CHECKING:
+    from bmad_graph._store.postgres.database import Database
+
+
+def database_for(project: Path) -> "Database | None":
+    """Every node asks, so the settings are read again only when they may have changed."""
+    url, user_file = os.environ.get("BMAD_GRAPH_STATE_URL"), _stamp(user_settings_file())
+    if not url and not user_file:
+        return None
+    return _chosen(project, (url, os.environ.get("BMAD_GRAPH_PROJECT_ID"), user_file, _stamp(project / SETTINGS_FILE)))
+
+
+@lru_cache(maxsize=64)
+def _chosen(project: Path, _stamps: object) -> "Database | None":
+    settings = state_settings(project)
+    if settings.state_url is None:
+        return None
+    if settings.project_id is None:
+        raise InputError(
+            "bad_settings",
+            "With state_url, the project needs a name that all its checkouts share. "
+            f'Add project_id = "NAME" to its {SETTINGS_FILE}, or set BMAD_GRAPH_PROJECT_ID.',
+        )
+    try:
+        from bmad_graph._store.postgres.database import open_database
+    except ImportError as error:
+        raise missing_extra("postgres", "Keeping runs in Postgres") from error
+    return open_database(settings.state_url.get_secret_value(), settings.project_id)
+
+
+def _stamp(path: Path) -> tuple[Path, int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return path, status.st_mtime_ns, status.st_size

@@ -1,0 +1,12 @@
+"""Failures of the store itself. A run can't record them, so they reach whoever advances it."""
+
+from bmad_graph._errors import RunError
+
+
+class StoreError(RunError):
+    """The database can't be used for now. The run stands at its last checkpoint."""
+
+
+class TakenOver(StoreError):
+    def __init__(self) -> None:
+        super().__init__("taken_over", "Another process has taken this run over. Follow it with: bmad-graph runs")

@@ -1,0 +1,156 @@
+"""A process's few connections to one project's schema.
+
+A transaction is always sent as one message. So a process that freezes never leaves one open for others to wait on.
+"""
+
+import atexit
+import selectors
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from bmad_graph._errors import InputError
+from bmad_graph._locations import POSTGRES
+from bmad_graph._store.errors import StoreError, TakenOver
+from bmad_graph._store.postgres.locks import Locks
+from bmad_graph._text.redaction import without_credentials
+
+MAX_CONNECTIONS = 8
+
+Connection = psycopg.Connection[Any]
+Statement = tuple[str, Sequence[Any] | None]
+
+_TAKEN_OVER = "BG001"
+_DEFAULTS = {"connect_timeout": 10, "application_name": "bmad-graph", "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+# The server then notices within half a minute that a machine has vanished, and frees its locks.
+_KEEPALIVES = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"
+
+_opened: dict[tuple[str, str], "Database"] = {}
+
+
+def open_database(url: str, project_id: str) -> "Database":
+    return _opened.setdefault((url, project_id), Database(url, project_id))
+
+
+class Database:
+    """Nothing is connected until it is used. Safe to share between threads."""
+
+    def __init__(self, url: str, project_id: str) -> None:
+        self.project_id = project_id
+        self.locks = Locks(self)
+        self._options = _DEFAULTS | _parsed(url) | {"client_encoding": "UTF8"}
+        self._schema = f"bmad_graph_{project_id}"
+        self._idle: list[Connection] = []
+        self._places = threading.Semaphore(MAX_CONNECTIONS)
+        self._has_tables = False
+        atexit.register(self.close)
+
+    def rows(self, query: str, *values: Any) -> list[Any]:
+        with self.connection() as connection:
+            return connection.execute(query, values).fetchall()
+
+    def transact(self, *statements: Statement) -> list[Any]:
+        """All or nothing. Gives the rows of the last statement."""
+        with self.connection() as connection:
+            return _transact(connection, statements)
+
+    def in_turn(self, topic: str) -> Statement:
+        """Transactions that begin with this commit in the order of the numbers that they draw."""
+        return "SELECT pg_advisory_xact_lock(hashtext(%s), hashtext(%s))", (self._schema, topic)
+
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        with self._places, self.explaining():
+            connection = self._take_idle() or self.connect()
+            try:
+                yield connection
+            finally:
+                if connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+                    self._idle.append(connection)
+                else:
+                    connection.close()
+
+    def connect(self) -> Connection:
+        connection = psycopg.connect(**self._options, autocommit=True)
+        try:
+            connection.execute(f'SET search_path = "{self._schema}"; SET jit = off; {_KEEPALIVES}')
+            connection.execute("SET default_transaction_isolation = 'read committed'")
+            if not self._has_tables:
+                self._make_tables(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def close(self) -> None:
+        while connection := self._take_idle():
+            connection.close()
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (psycopg.Error, UnicodeError) as error:
+            if getattr(error, "sqlstate", None) == _TAKEN_OVER:
+                raise TakenOver from None
+            secrets = [str(value) for key, value in self._options.items() if "password" in key or "secret" in key]
+            cause = without_credentials(str(error).partition("\n")[0], secrets)[:400].rstrip(".")
+            message = f"The database of runs can't be used: {cause}. Check state_url, the role's rights and the server."
+            raise StoreError("state_unreachable", message) from None
+
+    @staticmethod
+    def is_open(connection: Connection) -> bool:
+        """A server speaks on an idle connection only to end it."""
+        if not connection.closed:
+            with selectors.DefaultSelector() as selector:
+                selector.register(connection.fileno(), selectors.EVENT_READ)
+                if selector.select(0):
+                    connection.close()
+        return not connection.closed
+
+    def _take_idle(self) -> Connection | None:
+        try:
+            while not self.is_open(connection := self._idle.pop()):
+                pass
+        except IndexError:
+            return None
+        return connection
+
+    def _make_tables(self, connection: Connection) -> None:
+        found = connection.execute("SELECT current_schema(), to_regproc('delete_run')").fetchall()[0]
+        if not found[1]:
+            # A role that was given its schema may lack the right to make one.
+            schema = "SELECT" if found[0] else f'CREATE SCHEMA IF NOT EXISTS "{self._schema}"'
+            tables = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
+            once = f"DO $once$ BEGIN IF to_regproc('delete_run') IS NULL THEN {tables} END IF; END $once$"
+            _transact(connection, [self.in_turn("tables"), (schema, None), (once, None)])
+        self._has_tables = True
+
+
+def _transact(connection: Connection, statements: Sequence[Statement]) -> list[Any]:
+    with psycopg.ClientCursor(connection) as cursor:
+        cursor.execute(";\n".join(cursor.mogrify(query, values) for query, values in statements))
+        while cursor.nextset():
+            pass
+        return cursor.fetchall() if cursor.description else []
+
+
+def _parsed(url: str) -> dict[str, Any]:
+    try:
+        options: dict[str, Any] = conninfo_to_dict(POSTGRES.sub("postgresql://", url, count=1))
+    except (psycopg.Error, UnicodeError):
+        options = {}  # The error's text quotes the URL.
+    # An unescaped password spills into the other parts, which errors quote.
+    is_spilt = any("@" in str(options.get(part, "")) for part in ("host", "port", "dbname"))
+    if not POSTGRES.match(url) or not options or is_spilt:
+        raise InputError(
+            "bad_settings",
+            "Correct state_url: write it as postgresql://USER:PASSWORD@HOST/DATABASE, with the password "
+            "percent-encoded or in PGPASSWORD.",
+        )
+    return options

@@ -1,0 +1,1 @@
+"""Runs that Temporal hands to workers. Postgres holds their state, and Temporal sees only their ids."""

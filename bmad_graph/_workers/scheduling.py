@@ -1,0 +1,79 @@
+"""A run as Temporal sees it: one activity, repeated until no more work has been announced."""
+
+import asyncio
+import re
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.client import Client
+from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy
+from temporalio.envconfig import ClientConfig
+from temporalio.service import RPCError
+
+from bmad_graph._errors import InputError
+from bmad_graph._text.redaction import without_credentials
+from bmad_graph._workers.choice import Cluster
+
+ADVANCE = "advance"
+CALL_SECONDS = 10
+
+_ADDRESS = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}")
+_RETRIES = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=timedelta(seconds=3))
+
+
+@workflow.defn(name="bmad-graph-run", sandboxed=False)
+class RunWorkflow:
+    """It ends when the run ends or waits, and an answer starts another."""
+
+    def __init__(self) -> None:
+        self._has_work = True
+
+    @workflow.run
+    async def run(self, session_id: str, takeover_seconds: float) -> None:
+        # Temporal lets no workflow end with a signal unread, so an answer at the last moment gets a further round.
+        while self._has_work:
+            self._has_work = False
+            await workflow.execute_activity(
+                ADVANCE,
+                session_id,
+                start_to_close_timeout=timedelta(days=7),
+                heartbeat_timeout=timedelta(seconds=takeover_seconds),
+                retry_policy=_RETRIES,
+            )
+
+    @workflow.signal
+    def wake(self) -> None:
+        self._has_work = True
+
+
+async def connect(cluster: Cluster) -> Client:
+    """TLS and an API key come from Temporal's own variables."""
+    address, namespace = cluster.settings.temporal_address or "", cluster.settings.temporal_namespace
+    if not _ADDRESS.fullmatch(address):
+        raise InputError("bad_settings", "Correct temporal_address: write it as HOST:PORT.")
+    try:
+        options = ClientConfig.load_client_connect_config(disable_file=True)
+        options.update({"target_host": address, "namespace": namespace})
+        async with asyncio.timeout(CALL_SECONDS):
+            client = await Client.connect(**options)
+            await client.count_workflows("WorkflowId = ''")  # Fails for an unknown namespace.
+    except (RuntimeError, RPCError, OSError) as error:
+        cause = without_credentials(str(error))[:300] or "it gave no answer"
+        raise InputError(
+            "no_temporal", f"Temporal at {address} can't be used: {cause}. Start it, or correct temporal_address."
+        ) from None
+    return client
+
+
+async def schedule(client: Client, cluster: Cluster, session_id: str, *, is_news: bool) -> None:
+    """Without news, a run that Temporal knows of is left as it is."""
+    await client.start_workflow(
+        RunWorkflow.run,
+        args=(session_id, cluster.settings.takeover_seconds),
+        id=f"{cluster.task_queue}/{session_id}",
+        task_queue=cluster.task_queue,
+        id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+        start_signal="wake" if is_news else None,
+        task_timeout=timedelta(seconds=min(cluster.settings.takeover_seconds, 10)),
+        rpc_timeout=timedelta(seconds=CALL_SECONDS),
+    )

@@ -1,0 +1,116 @@
+"""A process that advances whichever runs Temporal gives it, each on a thread of its own."""
+
+import asyncio
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+from importlib import import_module
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.service import RPCError
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
+
+from bmad_graph._errors import BmadError
+from bmad_graph._store.errors import StoreError
+from bmad_graph._store.postgres.documents import Checkout
+from bmad_graph._workers.attempt import attempt
+from bmad_graph._workers.choice import Cluster
+from bmad_graph._workers.scheduling import ADVANCE, RunWorkflow, connect, schedule
+
+_BEATS_PER_TAKEOVER = 5
+_SWEEP_EVERY_TAKEOVERS = 3
+_EXPECTED = ApplicationErrorCategory.BENIGN
+_CANCELLED = "SELECT session FROM parts WHERE name = 'cancel' AND session = ANY (%s)"
+_FORGOTTEN = """
+    SELECT session FROM runs WHERE status IN ('queued', 'running') AND changed < now() - %s AND (
+        status = 'queued' OR EXISTS (
+            SELECT FROM locks WHERE locks.session = runs.session AND attempt IS NOT NULL AND NOT is_alive(holder)
+        )
+    ) ORDER BY changed LIMIT 100
+"""
+
+_log = logging.getLogger(__name__)
+
+
+class RunWorker:
+    def __init__(self, cluster: Cluster, max_running: int) -> None:
+        self._cluster, self._max_running = cluster, max_running
+        self._checkout = Checkout(cluster.project, cluster.database)
+        self._beat_seconds = cluster.settings.takeover_seconds / _BEATS_PER_TAKEOVER
+        self._threads = ThreadPoolExecutor(max_running, "run")
+        self._running: dict[threading.Event, str] = {}
+
+    async def work(self, closing: asyncio.Event) -> None:
+        """Until `closing` is set. Runs that are going on are then handed to other workers."""
+        self._checkout.catch_up()
+        client = await connect(self._cluster)
+        # Loading these would otherwise hold up the first heartbeats.
+        for module in ("_runs.drive", "_runs.postgres_checkpoints", "_models.gemini"):
+            import_module(f"bmad_graph.{module}")
+        beat = timedelta(seconds=self._beat_seconds)
+        worker = Worker(
+            client,
+            task_queue=self._cluster.task_queue,
+            workflows=[RunWorkflow],
+            activities=[self._advance],
+            max_concurrent_activities=self._max_running,
+            max_heartbeat_throttle_interval=beat,
+            # Each open poll of a frozen worker swallows one more task, which then has to time out.
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
+            max_cached_workflows=0,
+            disable_eager_activity_execution=True,
+            debug_mode=True,  # Switches off a two-second watchdog, which a process busy with runs would trip.
+        )
+        async with worker:
+            _log.info("Ready for up to %d runs of %s.", self._max_running, self._cluster.database.project_id)
+            chores = [asyncio.create_task(each) for each in (self._pass_on_cancels(), self._sweep(client))]
+            await closing.wait()
+            for chore in chores:
+                chore.cancel()
+
+    @activity.defn(name=ADVANCE)
+    async def _advance(self, session_id: str) -> None:
+        stop, given_at = threading.Event(), activity.info().started_time
+        self._running[stop] = session_id
+        turn = asyncio.wrap_future(
+            self._threads.submit(attempt, self._cluster, self._checkout, session_id, given_at, stop)
+        )
+        while not turn.done():
+            activity.heartbeat()
+            try:
+                await asyncio.wait([turn], timeout=self._beat_seconds)
+            except asyncio.CancelledError:  # The worker is closing, or Temporal has given the run to another.
+                stop.set()
+        del self._running[stop]
+        try:
+            status = turn.result()
+        except BmadError as error:
+            _log.warning("Run %s: %s", session_id, error.message)
+            is_final = error.code in ("damaged_run", "bad_session_id")
+            raise ApplicationError(error.code, non_retryable=is_final, category=_EXPECTED) from None
+        _log.info("Run %s: %s.", session_id, status)
+        if status == "queued":
+            raise ApplicationError("handed on", next_retry_delay=timedelta(seconds=0.1), category=_EXPECTED)
+
+    async def _pass_on_cancels(self) -> None:
+        while True:
+            await asyncio.sleep(min(self._beat_seconds, 1))
+            with suppress(StoreError):
+                sessions = [*self._running.values()]
+                asked = await asyncio.to_thread(self._cluster.database.rows, _CANCELLED, sessions) if sessions else []
+                for stop in [stop for stop, session_id in self._running.items() if (session_id,) in asked]:
+                    stop.set()
+
+    async def _sweep(self, client: Client) -> None:
+        """For a run whose submitter died before Temporal heard of it, or that Temporal has lost."""
+        age = timedelta(seconds=self._cluster.settings.takeover_seconds * _SWEEP_EVERY_TAKEOVERS)
+        while True:
+            with suppress(StoreError, RPCError):
+                for (session_id,) in await asyncio.to_thread(self._cluster.database.rows, _FORGOTTEN, age):
+                    await schedule(client, self._cluster, session_id, is_news=False)
+            await asyncio.sleep(age.total_seconds())
