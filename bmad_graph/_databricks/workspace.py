@@ -68,6 +68,9 @@ def workspace(doing: str) -> Iterator["WorkspaceClient"]:
 
 def _client() -> "WorkspaceClient":
     require_workspace()
+    # On a busy machine this takes many seconds, which must not count against the workspace.
+    import databricks.sdk  # noqa: F401
+
     from bmad_graph._databricks.transport import Transport
 
     key = tuple(sorted(item for item in os.environ.items() if item[0].startswith("DATABRICKS_")))

@@ -1,13 +1,15 @@
 """The real SDK against a workspace on loopback."""
 
+import builtins
 import socket
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from support.databricks_server import TOKEN, failure
 
-from bmad_graph._databricks import transport
+from bmad_graph._databricks import transport, workspace
 from bmad_graph._databricks.statements import await_statement, run_statement, submit_statement
 from bmad_graph._databricks.workspace import require_workspace
 from bmad_graph._errors import InputError, RunError, SourceError
@@ -85,3 +87,19 @@ def test_an_unavailable_workspace_is_given_up_and_then_left_alone(databricks, mo
 def test_without_a_workspace_the_choices_are_named():
     with pytest.raises(InputError, match="DATABRICKS_HOST"):
         require_workspace()
+
+
+def test_loading_the_sdk_does_not_count_against_the_workspace(databricks, monkeypatch):
+    real_import, loading = builtins.__import__, []
+
+    def slow_import(name, *args, **options):
+        if name == "databricks.sdk" and not loading:
+            loading.append(100)
+            time.sleep(0.2)
+        return real_import(name, *args, **options)
+
+    monkeypatch.setattr(workspace, "_connections", {})
+    monkeypatch.setattr(workspace, "time", SimpleNamespace(monotonic=lambda: sum(loading)))
+    monkeypatch.setattr(builtins, "__import__", slow_import)
+    databricks.sql = lambda *_: (["n"], [[1]])
+    assert select().rows == [["1"]]

@@ -186,3 +186,36 @@ def test_an_index_of_another_format_is_rebuilt(index, monkeypatch, tmp_path):
 @given(st.text("abz09_ .-\n"))
 def test_plain_text_is_split_like_any_other(text):
     assert split_words(text) == split_words(text.upper()) == re.findall("[a-z]+|[0-9]+", text)
+
+
+@pytest.mark.parametrize(("text", "name"), [("purchase order", "po_ln"), ("the general ledger", "gl_jrnl")])
+def test_words_find_their_initials(index, text, name):
+    assert names(index("c.s.po_ln qty", "c.s.gl_jrnl amt", "c.s.other id"), text) == [f"c.s.{name}"]
+
+
+@pytest.mark.parametrize("copy", ["dim_vendor_bkp_20250101", "dim_vendor_legacy", "tmp_vendor", "dim_vendor_old_v2"])
+def test_a_backup_ranks_below_its_table_unless_it_is_asked_for(index, copy):
+    opened = index(f"c.s.{copy} vendor_id tax_id", "c.s.dim_vendor vendor_id name tax_id status city created_at")
+    for text in ("tax_id", "vendor tax id"):
+        assert names(opened, text) == ["c.s.dim_vendor", f"c.s.{copy}"]
+    assert names(opened, copy.replace("_", " "))[0] == f"c.s.{copy}"
+
+
+def test_a_short_name_gives_production_first(index):
+    found = index("dev.s.t id", "prod.s.t id", "uat.s.t id").named("s.t")
+    assert [each.full_name for each in found] == ["prod.s.t", "dev.s.t", "uat.s.t"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_sources_of_one_table_are_merged(tmp_path, order):
+    documented = (Column("EMAIL", "", "Where we write", ("pii",)), Column("dropped", "", ""))
+    manifest = Listed([Table("WH.main.people", "Who we know", documented, tags=("gold",), has_more_columns=True)])
+    database = Listed([table("wh.main.people id email"), table("wh.main.other id")])
+    (people,) = cache.open_index([manifest, database][::order], tmp_path).named("people")
+    columns = (Column("id", "", ""), Column("email", "", "Where we write", ("pii",)))
+    assert people == Table("wh.main.people", "Who we know", columns, tags=("gold",))
+
+
+def test_partial_sources_stay_partial(tmp_path):
+    sources = [Listed([table(f"c.s.t {column}", has_more_columns=True)]) for column in "ab"]
+    assert cache.open_index(sources, tmp_path).named("s.t") == [table("c.s.t a b", has_more_columns=True)]

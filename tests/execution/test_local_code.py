@@ -149,3 +149,15 @@ def test_python_has_no_project_files_keys_network_or_place_to_write(python, shop
 def test_python_that_fails_or_runs_away_is_an_error(python, code, reason):
     with pytest.raises(SourceError, match=reason):
         python(code, code_timeout=0.5 if reason == "stopped after" else 60)
+
+
+def test_a_pattern_hides_a_spreadsheets_heading_and_one_that_hides_nothing_is_reported(shop, runner):
+    shop.add({"files/erp/payer.csv": "Payer,Tax ID\nAcme,SECRET-5\n"})
+    run = runner(sensitive_columns=["hr.staff.salry"])
+    assert "SECRET" not in run("select * from files.erp.payer")
+    (trouble,) = run.sources.troubles
+    assert "matches hr.staff.salry, so" in trouble
+
+
+def test_a_database_and_a_table_name_one_in_the_schema_main(shop, runner):
+    assert "300" in runner()("select count(shop.invoice.id) from shop.invoice")

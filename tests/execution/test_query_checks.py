@@ -226,3 +226,14 @@ def test_a_project_adds_to_the_sensitive_lists_and_takes_nothing_away(mini, monk
     settings = load_settings(mini.root)
     assert "pii" in settings.sensitive_tags
     assert settings.sensitive_columns == ("ssn", "salary", "iban")
+
+
+@pytest.mark.parametrize("name", ["Tax ID", "taxId", "TAXID", "tax-id", "tax_id"])
+@pytest.mark.parametrize("pattern", ["tax_id", "Tax ID", "taxid", "*tax_id*", "staff.tax_id"])
+def test_a_column_pattern_matches_by_words(pattern, name):
+    column = Column(name, "", "")
+    assert Sensitivity((), (pattern,)).is_listed(Table("main.hr.staff", "", (column,)), column)
+
+
+def test_a_wildcard_does_not_match_across_words():
+    assert not Sensitivity((), ("*ssn*",)).lists_any(Table("a.b.c", "", (Column("class_name", "", ""),)))

@@ -32,6 +32,7 @@ class Crawled:
     denied: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     tags_unread: tuple[str, ...] = ()
+    catalogs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,7 @@ class CopiedCatalog(RemoteCatalog):
             denied=crawled.denied,
             notes=crawled.notes,
             tags_unread=crawled.tags_unread,
+            catalogs=crawled.catalogs,
         )
         record = _Record(synced, digest(listing), scratch.stat().st_size)
         write_atomically(self._file(record.version).with_suffix(".json"), listing)

@@ -1,5 +1,6 @@
 """All the configured catalogs as one: kept fresh, searched together, and asked live before a name is called absent."""
 
+import re
 import threading
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
@@ -16,6 +17,7 @@ from bmad_graph._errors import SourceError
 from bmad_graph._locations import Location
 
 MAX_RESULTS = 1000
+DEFAULT_SCHEMA = "main"
 
 
 class Catalogs:
@@ -76,9 +78,19 @@ class Catalogs:
             return index.search(parse(text), min(max(limit, 0), MAX_RESULTS)) if (index := self._index()) else []
 
     def named(self, name: str) -> list[Table]:
-        """Every indexed table whose full name is `name` or ends with it, in any letter case."""
+        """Every indexed table whose full name is `name` or ends with it, in any letter case. Production comes first.
+
+        Failing that, `shop.orders` is `shop.main.orders`, as it is to DuckDB.
+        """
         with self._lock:
-            return index.named(_plain(name)) if (index := self._index()) else []
+            if not (index := self._index()):
+                return []
+            found = index.named(name := _plain(name))
+            return found if found or name.count(".") != 1 else index.named(name.replace(".", f".{DEFAULT_SCHEMA}."))
+
+    def has_table(self, traces: Sequence[re.Pattern[str]], fits: Callable[[Table], bool]) -> bool:
+        with self._lock:
+            return index.has_table(traces, fits) if (index := self._index()) else False
 
     def table(self, name: str) -> Table | None:
         """The one table called `catalog.schema.table` or `schema.table`. Letter case only settles a tie."""

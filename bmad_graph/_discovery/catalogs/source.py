@@ -43,6 +43,8 @@ class Synced:
     """What else could not be read, such as lineage."""
     tags_unread: tuple[str, ...] = ()
     """The catalogs whose column tags could not be read."""
+    catalogs: tuple[str, ...] = ()
+    """All that the server shows, copied or not. `confirm` reaches any of them."""
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,13 @@ class Executor:
         places = {"local": has_files, "warehouse": any(catalog.synced() for catalog in self._warehouses)}
         wanted = [kind for kind in ("local-sql", *self._settings.allow_code) if places[kind.partition("-")[0]]]
         self.troubles |= {kind: f"{kind} can't run. {fault}" for kind in wanted if (fault := _fault(kind))}
-        return frozenset(wanted).difference(self.troubles)
+        working = frozenset(wanted).difference(self.troubles)
+        if working and (unmatched := self._targets.unmatched_patterns()):
+            self.troubles["sensitive_columns"] = (
+                f"In sensitive_columns, no column of the catalog matches {' or '.join(unmatched)}, so that hides "
+                "nothing. Correct it, or remove it."
+            )
+        return working
 
     def start(self, code: str, language: Language, token: str, stop: threading.Event) -> Job:
         """Starting Python on Databricks again with the same `token` gives the same job."""

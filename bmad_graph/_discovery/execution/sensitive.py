@@ -5,14 +5,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from bmad_graph._discovery.search.query import split_words
 from bmad_graph._discovery.tables import Column, Table
 
 _DENIALS = ("false", "no", "none")
+_FIRST_TO_LAST_WORD = re.compile(r"[^\W_](?:[^*]*[^\W_])?")
 
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """Patterns take `*` or `%`, and ignore letter case."""
+    """Patterns take `*` or `%`, and ignore letter case. Those for columns also ignore how words are parted."""
 
     tags: tuple[str, ...]
     columns: tuple[str, ...]
@@ -29,9 +31,12 @@ class Sensitivity:
         fields = re.findall(r"\w+", column.type)[1:] if "struct" in column.type.casefold() else []
         paths = [path, *([*start, field] for field in fields for start in (path, path[:-1]))]
         return any(
-            _matches(column.name, pattern) or any(_ends_with(each, pattern.split(".")) for each in paths)
+            _names(column.name, pattern) or any(_ends_with(each, pattern.split(".")) for each in paths)
             for pattern in self.columns
         )
+
+    def lists_any(self, table: Table) -> bool:
+        return any(self.is_listed(table, column) for column in table.columns)
 
     def _has_tag(self, tags: Iterable[str]) -> bool:
         for tag in tags:
@@ -42,8 +47,27 @@ class Sensitivity:
         return False
 
 
+def traces_of(pattern: str) -> list[re.Pattern[str]]:
+    """What the description of a table holds somewhere, if a column pattern matches in it."""
+    pieces = (re.findall("[a-z0-9]", piece) for piece in re.split(r"[*%.]|[^\0-\x7f]", pattern.lower()))
+    return [re.compile(r"[\W_]*".join(letters)) for letters in pieces if letters]
+
+
 def _ends_with(path: list[str], patterns: list[str]) -> bool:
-    return len(patterns) <= len(path) and all(map(_matches, reversed(path), reversed(patterns)))
+    return len(patterns) <= len(path) and all(map(_names, reversed(path), reversed(patterns)))
+
+
+def _names(name: str, pattern: str) -> bool:
+    """`tax_id` is also `Tax ID`, `taxId` and `TAXID`."""
+    if _matches(name, pattern):
+        return True
+    words = split_words(name)
+    worded = _FIRST_TO_LAST_WORD.sub(lambda text: "_".join(split_words(text[0])), pattern.replace("%", "*"))
+    # Run together, `class_name` would match `*ssn*`, so a wildcard is tried on one word at a time.
+    is_run_together = "".join(words) == worded.replace("_", "") or (
+        "_" in worded.strip("*_") and any(_matches(word, worded.replace("_", "")) for word in words)
+    )
+    return bool(words) and (is_run_together or _matches("_".join(words), worded))
 
 
 def _matches(text: str, pattern: str) -> bool:

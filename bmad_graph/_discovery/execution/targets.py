@@ -6,7 +6,7 @@ from functools import cached_property
 
 from bmad_graph._discovery.catalogs.known import Catalogs
 from bmad_graph._discovery.catalogs.source import LocalData, RemoteCatalog, RowSource
-from bmad_graph._discovery.execution.sensitive import Sensitivity
+from bmad_graph._discovery.execution.sensitive import Sensitivity, traces_of
 from bmad_graph._discovery.tables import Table
 from bmad_graph._errors import InputError
 
@@ -47,13 +47,17 @@ class Targets:
         tables = {table.full_name: table for name in names for table in self._catalogs.named(name)}
         return [self._target(table) for table in tables.values()]
 
+    def unmatched_patterns(self) -> list[str]:
+        """Those of `sensitive_columns` that hide nothing."""
+        alone = {pattern: Sensitivity((), (pattern,)) for pattern in self._sensitivity.columns}
+        return [each for each, one in alone.items() if not self._catalogs.has_table(traces_of(each), one.lists_any)]
+
     def _target(self, table: Table) -> Target:
-        key, (tagged, on_warehouse) = table.full_name.casefold(), self._declared
         local = (each.rows(table.full_name) for each in self._catalogs.each if isinstance(each, LocalData))
         rows = next(filter(None, local), None)
-        warehouse = None if rows else on_warehouse.get(key)
+        warehouse = None if rows else self._on_warehouse.get(table.full_name.casefold())
         tags_known = not warehouse or not self._sensitivity.tags or warehouse.tags_known(table.full_name)
-        marked = tagged.get(key, set()) | self._sensitivity.tagged(table) if tags_known else {"*"}
+        marked = self._sensitivity.tagged(table) if tags_known else {"*"}
         hidden = tuple(
             column.name
             for column in table.columns
@@ -62,21 +66,7 @@ class Targets:
         return Target(table, hidden, rows, warehouse is not None, tags_known)
 
     @cached_property
-    def _declared(self) -> tuple[dict[str, set[str]], dict[str, RemoteCatalog]]:
-        """Each table's tagged columns, and the source of each table that is on the warehouse.
-
-        The index keeps one description of a table, and another source, such as a dbt manifest, may hold its tags.
-        """
-        tagged: dict[str, set[str]] = {}
-        on_warehouse: dict[str, RemoteCatalog] = {}
-        for catalog in self._catalogs.each:
-            if isinstance(catalog, LocalData) or (isinstance(catalog, RemoteCatalog) and not catalog.synced()):
-                continue
-            warehouse = next((each for each in self._warehouses if each is catalog), None)
-            for table in catalog.tables():
-                key = table.full_name.casefold()
-                if columns := self._sensitivity.tagged(table):
-                    tagged.setdefault(key, set()).update(columns)
-                if warehouse:
-                    on_warehouse.setdefault(key, warehouse)
-        return tagged, on_warehouse
+    def _on_warehouse(self) -> dict[str, RemoteCatalog]:
+        """The first source of each table that is on the warehouse."""
+        synced = [each for each in reversed(self._warehouses) if each.synced()]
+        return {table.full_name.casefold(): each for each in synced for table in each.tables()}

@@ -8,11 +8,11 @@ import hashlib
 import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock
 
+from bmad_graph._discovery.catalogs.merging import merged_tables
 from bmad_graph._discovery.catalogs.source import Catalog
 from bmad_graph._discovery.search.build import write_index
 from bmad_graph._discovery.search.index import TableIndex
@@ -53,7 +53,7 @@ def _build(folder: Path, key: str, sources: Sequence[Catalog]) -> Path:
     scratch = folder / "catalog.partial"
     scratch.unlink(missing_ok=True)  # Left by a build that was killed.
     try:
-        write_index(scratch, chain.from_iterable(source.tables() for source in sources))
+        write_index(scratch, merged_tables(sources))
         _forget_old_indexes(folder)
         return scratch.replace(folder / _name(key, scratch))
     finally:

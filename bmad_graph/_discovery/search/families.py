@@ -57,10 +57,13 @@ class Family:
             return self.members
 
         def preference(member: tuple[int, str]) -> tuple[bool, str, int]:
-            catalog, _, rest = member[1].partition(".")
-            return _NOT_PRODUCTION.isdisjoint(split_words(catalog)), fold(rest), -member[0]
+            return is_production(member[1]), fold(member[1].partition(".")[2]), -member[0]
 
         return sorted(self.members, key=preference, reverse=True)
+
+
+def is_production(full_name: str) -> bool:
+    return _NOT_PRODUCTION.isdisjoint(split_words(full_name.partition(".")[0]))
 
 
 def outline(number: int, table: Table) -> Outline:

@@ -5,12 +5,13 @@ import json
 import re
 import sqlite3
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice, repeat
 from pathlib import Path
 
+from bmad_graph._discovery.search.families import is_production
 from bmad_graph._discovery.search.query import Pattern, Query, Scope, Words, fold, interleave, split_words
 from bmad_graph._discovery.search.ranking import Ranker, Term
 from bmad_graph._discovery.search.stored import numbers, unpack
@@ -32,8 +33,16 @@ class TableIndex:
         return [(name, len(numbers(tables))) for name, tables in rows]
 
     def named(self, name: str) -> list[Table]:
-        """Every table whose full name is `name` or ends with it, in any letter case."""
-        return list(map(self._load, self._called(fold(name))))
+        """Every table whose full name is `name` or ends with it, in any letter case. Production comes first."""
+        return sorted(map(self._load, self._called(fold(name))), key=lambda table: not is_production(table.full_name))
+
+    def has_table(self, traces: Sequence[re.Pattern[str]], fits: Callable[[Table], bool]) -> bool:
+        """Only the tables whose stored text, in lower case, has all the `traces` are unpacked and tried."""
+        for (definition,) in self._database.execute("SELECT definition FROM definitions"):
+            text = definition.decode().casefold()
+            if all(trace.search(text) for trace in traces) and fits(unpack(definition)):
+                return True
+        return False
 
     def search(self, queries: Sequence[Query], limit: int) -> list[TableHit]:
         """One hit a family. The best of each query comes first, then the second best."""

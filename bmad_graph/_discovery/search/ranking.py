@@ -11,9 +11,9 @@ from functools import cached_property
 from itertools import chain, compress
 from typing import Any
 
-from bmad_graph._discovery.search.query import Words
+from bmad_graph._discovery.search.query import STOP_WORDS, Words
 from bmad_graph._discovery.search.stored import rarity
-from bmad_graph._discovery.search.vocabulary import Vocabulary, shortens
+from bmad_graph._discovery.search.vocabulary import ABBREVIATIONS, Vocabulary, shortens
 
 PAIR_WEIGHT = 1.0
 GUESS_WEIGHT = 0.3
@@ -23,9 +23,15 @@ COVERAGE_WEIGHT = 1.0
 SCHEMA_WEIGHT = 0.5
 JOIN_WEIGHT = 0.3
 """These two are shares of the best score: for being in the best schema, and for joining the best table."""
+COPY_WEIGHT = 0.5
+"""What is left of the score of a backup, a legacy or a temporary table, unless the question says that word."""
 JOINED_TABLES = 5
 CANDIDATES = 200
 POSTINGS_READ = 20_000
+
+_COPY_STARTS = ("bak", "bck", "bkp", "bkup", "deprecated", "legacy", "obsolete", "old", "temp", "tmp")
+_COPY_ENDINGS = (*_COPY_STARTS, "archive", "backup", "copy")
+"""At the start of a name, as in `backup_job`, the last three more often say what the table is about."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +51,14 @@ class Ranker:
         self._database = database
         splits = {word: tuple(parts.split()) for word, parts in database.execute("SELECT * FROM compounds")}
         self.vocabulary = Vocabulary(splits)
+        self.vocabulary.stems.learn(_COPY_ENDINGS)
+        self._copy_starts = set(map(self.vocabulary.term, _COPY_STARTS))
+        self._copy_endings = set(map(self.vocabulary.term, _COPY_ENDINGS))
 
     def terms(self, query: Words) -> list[Term]:
         """What the catalog has of the question, the rarest first."""
         term, parts = self.vocabulary.term, self.vocabulary.parts
-        shortenings = self._shortenings(query.words)
+        shortenings = [*self._shortenings(query.words), *_initialisms(query.pairs)]
         self.vocabulary.stems.learn([*query.words, *parts(query.words), *map("".join, query.pairs), *shortenings])
         shares = {term(short): GUESS_WEIGHT for short in shortenings}
         for pair in query.pairs:
@@ -69,17 +78,24 @@ class Ranker:
         shares = {term.text: term.share for term in terms}
         scores: dict[int, float] = {}
         schema_of: dict[int, str] = {}
+        names: dict[int, dict[str, float]] = {}
         for family, schema, name in self._rows("families", "id", matches):
-            schema_of[family] = schema
-            scores[family] = sum(matches[family].values()) * (1 + COVERAGE_WEIGHT * _coverage(json.loads(name), shares))
+            schema_of[family], names[family] = schema, json.loads(name)
+            scores[family] = sum(matches[family].values()) * (1 + COVERAGE_WEIGHT * _coverage(names[family], shares))
         best = max(scores.values())
         joined = self._joined({family: scores[family] for family in _best(scores, JOINED_TABLES)}, among)
-        schema_of |= {family: schema for family, schema, _ in self._rows("families", "id", joined.keys() - scores)}
+        for family, schema, name in self._rows("families", "id", joined.keys() - scores):
+            schema_of[family], names[family] = schema, json.loads(name)
         schema_fit = _schema_fit(matches, schema_of)
         for family, schema in schema_of.items():
             context = JOIN_WEIGHT * joined.get(family, 0) + SCHEMA_WEIGHT * best * schema_fit.get(schema, 0)
-            scores[family] = scores.get(family, 0) + context
+            kept = COPY_WEIGHT if self._is_an_unasked_copy(list(names[family]), shares) else 1
+            scores[family] = kept * (scores.get(family, 0) + context)
         return _best(scores, limit)
+
+    def _is_an_unasked_copy(self, name: list[str], asked: Collection[str]) -> bool:
+        marks = self._copy_starts.intersection(name[:1]) | self._copy_endings.intersection(name[1:])
+        return len(name) > 1 and bool(marks) and marks.isdisjoint(asked)
 
     def _joined(self, seeds: Mapping[int, float], among: Collection[int] | None) -> dict[int, float]:
         joined: dict[int, float] = {}
@@ -110,6 +126,14 @@ class Ranker:
     def _rows(self, table: str, key: str, wanted: Iterable[int | str]) -> list[Any]:
         statement = f"SELECT * FROM {table} WHERE {key} IN (SELECT value FROM json_each(?))"
         return self._database.execute(statement, (json.dumps(list(wanted)),)).fetchall()
+
+
+def _initialisms(pairs: Sequence[tuple[str, str]]) -> list[str]:
+    """Of two or three words side by side: `po` for "purchase order"."""
+    following = dict(pairs)
+    runs = [*pairs, *((*pair, following[pair[1]]) for pair in pairs if pair[1] in following)]
+    initials = ("".join(word[0] for word in run) for run in runs if all(map(str.isalpha, run)))
+    return [each for each in initials if each != "id" and each not in STOP_WORDS and each not in ABBREVIATIONS]
 
 
 def _candidates(terms: list[Term], count: int, among: Collection[int] | None) -> list[int]:

@@ -30,7 +30,7 @@ class UnityCatalog(CopiedCatalog):
         require_workspace()
 
     def confirm(self, name: str) -> Table | None:
-        if not (match := _FULL_NAME.fullmatch(name)) or not self._scope.covers(match[1], match[2]):
+        if not (match := _FULL_NAME.fullmatch(name)) or not self._may_hold(match[1], match[2]):
             return None
         try:
             with workspace(f"describe {name}") as client:
@@ -40,6 +40,11 @@ class UnityCatalog(CopiedCatalog):
             if error.code == "not_found":
                 return None
             raise
+
+    def _may_hold(self, catalog: str, schema: str) -> bool:
+        if self._scope.covers(catalog, schema):
+            return True
+        return (last := self.synced()) is not None and catalog.lower() in map(str.lower, last.catalogs)
 
     def _crawl(self, on_progress: OnProgress, stop: threading.Event, full: bool) -> Crawled:
         return Crawl(self._scope, SchemaFiles(self._folder / "schemas", full), on_progress, stop).run()

@@ -37,7 +37,9 @@ class Crawl:
 
     def run(self) -> Crawled:
         try:
-            schemas = self._read_schemas(self._chosen_schemas())
+            with workspace("list its catalogs") as client:
+                visible = [each.name for each in client.catalogs.list(include_browse=True) if each.name]
+            schemas = self._read_schemas(self._chosen_schemas(visible))
             details = Details(sorted({schema.partition(".")[0] for schema in schemas}), self._halt)
             for query, outcome in self._each(details.read, details.queries()):
                 if isinstance(outcome, SourceError):
@@ -49,11 +51,9 @@ class Crawl:
         self._files.finish(schemas)
         tables = (details.added_to(table) for schema in schemas for table in self._files.tables(schema))
         denied = dict(sorted(self._denied.items()))
-        return Crawled(self._files.began, tables, denied, details.notes(), details.tags_unread())
+        return Crawled(self._files.began, tables, denied, details.notes(), details.tags_unread(), tuple(visible))
 
-    def _chosen_schemas(self) -> list[str]:
-        with workspace("list its catalogs") as client:
-            visible = [each.name for each in client.catalogs.list(include_browse=True) if each.name]
+    def _chosen_schemas(self, visible: list[str]) -> list[str]:
         listed: dict[str, list[str]] = {}
         for catalog, outcome in self._each(self._schemas_in, filter(self._scope.crawls, visible)):
             if isinstance(outcome, SourceError):
