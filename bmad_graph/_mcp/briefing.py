@@ -37,7 +37,7 @@ class Briefing:
 
     def tell(self, handout: Handout, messages: Sequence["BaseMessage"], step: str | None) -> str:
         role, count = handout.role, _OPENING_MESSAGES[handout.role]
-        opening, history = [message.text for message in messages[:count]], messages[count:]
+        opening, history = [str(message.text) for message in messages[:count]], messages[count:]
         unseen = [*takewhile(lambda each: each.type != "ai" or each.id not in self.replies, reversed(history))][::-1]
         before = self._openings.get(role, [""] * count)
         is_known = len(unseen) < len(history) and role in self._openings
@@ -53,7 +53,7 @@ class Briefing:
             opening=shown[1:] if has_new_rules or not is_known else shown,
             is_back=not shown and role != self._role,
             has_calls=bool(shown and unseen),
-            news=[_as_text(message) for message in unseen],
+            news=[_as_text(message) for message in unseen if not _is_receipt(message)],
             tools=handout.tools,
             lookups_left=0 if role == "planner" else lookups_left(handout, messages),
             turn=f"{self.run}:{handout.turn}",
@@ -61,6 +61,11 @@ class Briefing:
         self._openings[role], self._role = opening, role
         self.replies |= {message.id for message in history if message.type == "ai" and message.id}
         return text
+
+
+def _is_receipt(message: "BaseMessage") -> bool:
+    """`finish_step` says "Received." before the checks run, which next to their objection reads as approval."""
+    return message.name == "finish_step" and getattr(message, "status", "") == "success"
 
 
 def _as_text(message: "BaseMessage") -> str:

@@ -95,4 +95,5 @@ class Tools(RunTools, ProjectTools):
 
 @cache
 def _validated(name: str) -> Callable[..., Told]:
-    return validate_call(config=ConfigDict(coerce_numbers_to_str=True))(getattr(Tools, name))
+    method: Callable[..., Told] = getattr(Tools, name)
+    return validate_call(config=ConfigDict(coerce_numbers_to_str=True))(method)

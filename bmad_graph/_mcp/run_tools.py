@@ -121,7 +121,7 @@ class RunTools:
 
     def show_run(self, run: str) -> Told:
         store, record = RunStore(self._desk.project, run), history.inspect_run(self._desk.project, run)
-        shown = record.result.model_dump(mode="json") | {"model": record.model}
+        shown: dict[str, Any] = record.result.model_dump(mode="json") | {"model": record.model}
         shown["answers"] = [{"question": each.id, "text": each.text, "by": each.by} for each in store.events(Answered)]
         if handout_of(store, record.result):
             shown["question"] = {"id": shown["question"]["id"], "step": shown["question"]["step"], "text": say("yours")}

@@ -12,11 +12,13 @@ not_your_run: >-
 no_turn: "It is not your turn, so nothing was changed. Run {run} {standing}. See what it needs with resume_run."
 waits_for_user: waits for the user's answer
 stale_turn: >-
-  Turn {turn} is over, so this call changed nothing. Read the latest result before this one, and go on with the turn
-  that it names. If you don't have it, call resume_run with run "{run}".
+  The turn id {turn} is out of date, so this call changed nothing. Read the latest result before this one, and go on with
+  the id that it names. If you don't have it, call resume_run with run "{run}".
 wrong_tool: "{tool} is not a tool of this turn, which is the {role}'s, so nothing was changed. Its tools: {tools}."
 answer_now: No more lookups will run in this turn, so nothing was changed. Answer with finish_task.
-repeated_call: You have just made this very call, and it was carried out. The repeat changed nothing. Go on with turn {turn}.
+repeated_call: >-
+  You have made this very call already, and the repeat changed nothing. If you missed its result, resume_run shows it.
+  Otherwise go on. turn="{turn}"
 empty_answer: finish_task takes `turn` and `text`, which may not be empty. Nothing was changed.
 not_taken: The run had moved on, so your call was not used. This is how it stands.
 no_question_id: Run {run} waits on question {question}. Pass that as `question`, so that the answer can't reach another.
