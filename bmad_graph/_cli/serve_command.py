@@ -65,7 +65,7 @@ def serve(
         listener = stack.enter_context(listen(host, port))
         jobs = stack.enter_context(closing(open_jobs(folder, flags, max_running=max_running, max_queued=max_queued)))
         service = Service(folder, flags, jobs)
-        relay = jira and stack.enter_context(closing(Relay(service, jira, access.public_url)))
+        relay = stack.enter_context(closing(Relay(service, jira, access.public_url))) if jira else None
         app = create_app(service, access, relay)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         note(f"Serving {folder} at {access.public_url or url}. Ctrl-C stops it; its runs go on at the next start.")

@@ -13,26 +13,34 @@ class _Body(BaseModel):
 
 
 class Resumption(_Body):
-    review: str | None = Field(None, max_length=2_000, description="`all`, `none`, or step ids with commas.")
-    max_tokens: int | None = Field(None, gt=0, lt=2**53, description="At most the server's own limit.")
-    max_cost: float | None = Field(None, gt=0, allow_inf_nan=False, description="US dollars, at most the server's own.")
+    review: str | None = Field(default=None, max_length=2_000, description="`all`, `none`, or step ids with commas.")
+    max_tokens: int | None = Field(default=None, gt=0, lt=2**53, description="At most the server's own limit.")
+    max_cost: float | None = Field(
+        default=None, gt=0, allow_inf_nan=False, description="US dollars, at most the server's own."
+    )
 
 
 class Order(Resumption):
     workflow: str | list[str] | None = Field(
-        None, max_length=2_000, description="One name or several. Default: the brief's `goal`."
+        default=None, max_length=2_000, description="One name or several. Default: the brief's `goal`."
     )
-    input: dict[str, Any] | None = Field(None, description="The brief, as in `bmad_input.json`.")
-    jira: str | None = Field(None, max_length=500, description="A ticket to fetch, as the brief or beside it.")
-    session_id: str | None = Field(None, max_length=80, description="A name for the run. A known one resumes that run.")
-    intent: str | None = Field(None, max_length=80, description="One of the workflow's modes, such as `update`.")
-    overwrite: bool = Field(False, description="Replace an existing document, keeping a copy.")
-    outline: bool = Field(False, description="Write a worksheet, with no model.")
+    input: dict[str, Any] | None = Field(default=None, description="The brief, as in `bmad_input.json`.")
+    jira: str | None = Field(default=None, max_length=500, description="A ticket to fetch, as the brief or beside it.")
+    session_id: str | None = Field(
+        default=None, max_length=80, description="A name for the run. A known one resumes that run."
+    )
+    intent: str | None = Field(
+        default=None, max_length=80, description="One of the workflow's modes, such as `update`."
+    )
+    overwrite: bool = Field(default=False, description="Replace an existing document, keeping a copy.")
+    outline: bool = Field(default=False, description="Write a worksheet, with no model.")
 
 
 class Reply(_Body):
     answer: str = Field(description="`continue`, another of the question's options, or a change to make.")
-    question_id: str | None = Field(None, max_length=80, description="The question that is meant. Always send it.")
+    question_id: str | None = Field(
+        default=None, max_length=80, description="The question that is meant. Always send it."
+    )
 
 
 class SignIn(_Body):

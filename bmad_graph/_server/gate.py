@@ -8,7 +8,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bmad_graph._server.access import TOKENS_VARIABLE, Access
-from bmad_graph._server.refusals import refusal
+from bmad_graph._server.refusals import MAX_BODY_BYTES, TOO_LARGE, refusal
 
 API = "/api/v1/bmad"
 COOKIE = "bmad_graph"
@@ -50,6 +50,9 @@ class Gate:
             return refusal("foreign_origin", "Pages of other sites may not use this server.")
         if not access.names and ("forwarded" in headers or "x-forwarded-for" in headers):
             return refusal("foreign_host", f"Behind a proxy, this server needs {TOKENS_VARIABLE} and --public-url.")
+        # The framework also counts what really arrives. This refusal of its own would not be JSON.
+        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            return refusal(*TOO_LARGE)
         scheme, _, token = headers.get("authorization", "").partition(" ")
         token = token.strip() if scheme.lower() == "bearer" else ""
         request.state.person = access.name_of(token=token, cookie=request.cookies.get(COOKIE, ""))

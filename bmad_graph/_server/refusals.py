@@ -9,6 +9,7 @@ from starlette.responses import Response
 from bmad_graph._errors import BmadError, InputError
 
 MAX_BODY_BYTES = 1_000_000
+TOO_LARGE = ("body_too_large", f"A request's body holds up to {MAX_BODY_BYTES:,} bytes.")
 
 _CODES = {
     401: "unauthorized bad_signature",
@@ -26,7 +27,7 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "10"}, 503
 _OF_THE_FRAMEWORK = {
     404: ("not_found", "There is nothing at this address. The routes are listed at /docs."),
     405: ("method_not_allowed", "This address does not take that method. The routes are listed at /docs."),
-    413: ("body_too_large", f"A request's body holds up to {MAX_BODY_BYTES:,} bytes."),
+    413: TOO_LARGE,
 }
 
 

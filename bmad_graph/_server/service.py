@@ -37,7 +37,11 @@ class Service:
         return RunStore(self.project, session_id)
 
     def inspect(self, session_id: str) -> RunRecord:
-        return as_it_stands(inspect_run(self.project, session_id))
+        record = as_it_stands(inspect_run(self.project, session_id))
+        if record.result.status == "interrupted" and self.store(session_id).cancel_requested:
+            # Its job is about to record it as cancelled, which would undo a resume that came now.
+            record.result.status = "running"
+        return record
 
     def runs(self) -> tuple[list[RunRecord], list[str]]:
         records, problems = list_runs(self.project)
@@ -88,7 +92,7 @@ class Service:
         return load_settings(self.project, self.flags).model_dump(include={"max_tokens", "max_cost"})
 
     def document(self, record: RunRecord, name: str) -> str:
-        """One that the run published. The file has people's edits, where it is on this machine and still this work's."""
+        """One that the run published. The file has people's edits, where it is here and still this work's."""
         stage = next((stage for stage in reversed(record.stages) if name in stage.documents), None)
         if stage is None:
             near = did_you_mean(name, document_names(record))

@@ -69,9 +69,7 @@ def post_once(jira: Jira, key: str, post: Post, comments: Sequence[Comment]) -> 
 
 def replies_to(question_id: str, later: Sequence[Comment], reviewers: Collection[str]) -> Iterator[tuple[Comment, str]]:
     """A reply names its question. Otherwise a second reviewer's `continue` could approve a step that nobody read."""
-    form = re.compile(
-        rf"[`*_]*{re.escape(question_id)}(?:[`*_]*[:,]|[`*_]*(?=\s))(?:[`*_]+(?=\s))?\s*(.+)", re.I | re.S
-    )
+    form = re.compile(rf"[`*_]*{re.escape(question_id)}[`*_]*:(?:[`*_]+(?=\s))?(.+)", re.IGNORECASE | re.DOTALL)
     for comment in later:
         found = comment.author_id in reviewers and comment.topic is None and form.fullmatch(comment.text)
         # People copy the example with its code marks.

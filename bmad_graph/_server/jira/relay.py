@@ -1,4 +1,4 @@
-"""Keeping a ticket and its run in step. The ticket's comments say what has been posted, so a restart repeats nothing."""
+"""Keeping a ticket and its run in step. The comments say what has been posted, so a restart repeats nothing."""
 
 import logging
 import threading
@@ -49,9 +49,7 @@ class Relay:
 
     def start(self, key: str) -> str:
         """A failure that may pass is raised, so that Jira delivers again."""
-        order = Order.model_validate(
-            {"workflow": self.setup.workflow, "jira": key, "session_id": PREFIX + key, "review": self.setup.review}
-        )
+        order = Order(workflow=self.setup.workflow, jira=key, session_id=PREFIX + key, review=self.setup.review)
         with self._starting:
             if self._service.store(PREFIX + key).exists:
                 return "known"

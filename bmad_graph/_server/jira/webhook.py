@@ -55,7 +55,7 @@ def _words(text: str | None) -> set[str]:
 
 @router.post("/jira/webhook")
 async def webhook(request: Request) -> dict[str, str]:
-    """A delivery from Jira, signed in `X-Hub-Signature`. Its `outcome` is `started`, `known`, `refused` or `ignored`."""
+    """Jira's delivery, signed in `X-Hub-Signature`. Its `outcome` is `started`, `known`, `refused` or `ignored`."""
     relay: Relay = request.app.state.relay
     body = await request.body()
     signature = f"sha256={hmac.new(relay.setup.secret, body, hashlib.sha256).hexdigest()}"

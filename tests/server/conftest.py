@@ -1,0 +1,32 @@
+import threading
+
+import pytest
+from support.project import DESIGN
+from support.serving import serving
+
+
+@pytest.fixture(autouse=True)
+def quick_polls(monkeypatch):
+    monkeypatch.setattr("bmad_graph._server.streams.POLL_SECONDS", 0.03)
+    monkeypatch.setattr("bmad_graph._server.jira.relay.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("bmad_graph._server.jira.relay.FIRST_RETRY_SECONDS", 0.02)
+
+
+@pytest.fixture
+def api(mini, gemini):
+    with serving(mini) as client:
+        yield client
+
+
+@pytest.fixture
+def held(gemini):
+    """The second step's first call sets one event, and waits for the other."""
+    reached, release = threading.Event(), threading.Event()
+
+    def hold(_):
+        reached.set()
+        release.wait(30)
+
+    gemini.queue(DESIGN, hold)
+    yield reached, release
+    release.set()

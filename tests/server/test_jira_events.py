@@ -1,0 +1,136 @@
+import hashlib
+import hmac
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support.jira_server import ACCOUNT, both_kinds, refusal
+from support.model_server import Answer
+from support.project import FRAME, PLAN, PROBLEM, STEPS
+from support.scripted_model import finish, write
+from support.serving import refusal_of, serving, until
+
+from bmad_graph._errors import InputError
+from bmad_graph._jira.client import Comment, connect
+from bmad_graph._server.jira.comments import replies_to
+from bmad_graph._server.jira.setup import jira_setup
+
+SECRET = "dummy-webhook-secret-77c1"
+KEY, RUN, REVIEWER = "DATA-17", "jira-DATA-17", "account-7"
+CREATED = {"webhookEvent": "jira:issue_created", "issue": {"key": KEY, "fields": {"labels": ["plan-me"]}}}
+COMMENTED = {"webhookEvent": "comment_created", "issue": {"key": KEY}}
+
+
+@pytest.fixture
+def setup(mini, gemini, jira, monkeypatch):
+    monkeypatch.setenv("JIRA_WEBHOOK_SECRET", SECRET)
+    jira.add_ticket(KEY, "Duplicate vendors", PROBLEM)
+    return jira_setup(mini.root, "Plan-Me", None, "frame,design", [REVIEWER, ACCOUNT])
+
+
+def relabelled(before, after):
+    change = {"field": "labels", "fromString": before, "toString": after}
+    return CREATED | {"webhookEvent": "jira:issue_updated", "changelog": {"items": [change]}}
+
+
+def deliver(api, event, secret=SECRET):
+    body = json.dumps(event).encode()
+    signature = hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
+    return api.post("/jira/webhook", content=body, headers={"X-Hub-Signature": f"sha256={signature}"})
+
+
+def posted(count):
+    with connect() as client:
+        until(lambda: len([each for each in client.comments(KEY) if each.author == "Planner"]) >= count)
+        return [each for each in client.comments(KEY) if each.author == "Planner"]
+
+
+def reply_and_wait(api, jira, text, author_id=REVIEWER):
+    """Until the server has read the ticket's last page of comments, which then held this one."""
+    jira.add_comment(KEY, text, "Kim", author_id)
+    before, last = len(jira.requests), len(jira.comments[KEY]) - 3
+    deliver(api, COMMENTED)
+    until(lambda: any(int(request.query.get("startAt", -9)) >= last for request in jira.requests[before:]))
+
+
+@both_kinds
+def test_from_a_label_to_a_result_across_restarts(mini, gemini, jira, setup):
+    with serving(mini, jira=setup) as api, ThreadPoolExecutor(2) as pool:
+        outcomes = pool.map(lambda _: deliver(api, relabelled("old", "old plan-me")).json()["outcome"], "12")
+        assert sorted(outcomes) == ["known", "started"]
+        (question,) = posted(1)
+        assert "q1: continue" in question.text and f"Written in {FRAME}" in question.text.replace("\\", "")
+        assert PROBLEM in gemini.requests[0].text
+        reply_and_wait(api, jira, "q1: A stranger's change.", "account-2")
+        reply_and_wait(api, jira, "I will look at q1 tomorrow.")
+        reply_and_wait(api, jira, "q2: Too early.")
+    jira.add_comment(KEY, "q1: continue", "Kim", REVIEWER)
+    with serving(mini, jira=setup) as api:
+        assert deliver(api, CREATED).json() == {"outcome": "known"}
+        assert "q2: continue" in posted(2)[1].text
+        reply_and_wait(api, jira, "q1: Too late.")
+        reply_and_wait(api, jira, "continue")
+        reply_and_wait(api, jira, "Q2: continue")
+        assert "complete" in (result := posted(3)[2].text) and PLAN in result
+        answers = [(each["id"], each["text"], each["by"]) for each in api.events(RUN) if each.get("type") == "answered"]
+        assert answers == [(name, "continue", f"Kim (Jira {REVIEWER})") for name in ("q1", "q2")]
+    with serving(mini, jira=setup) as api:
+        assert deliver(api, CREATED).json() == {"outcome": "known"}
+    assert len(posted(3)) == 3 and gemini.speakers == STEPS
+
+
+def test_only_a_signed_gain_of_the_label_starts_a_run(mini, jira, setup):
+    with serving(mini, jira=setup) as api:
+        assert refusal_of(deliver(api, CREATED, "another secret")) == (401, "bad_signature")
+        assert refusal_of(api.post("/jira/webhook", json=CREATED)) == (401, "bad_signature")
+        assert refusal_of(deliver(api, [1])) == (400, "bad_request")
+        assert refusal_of(deliver(api, CREATED | {"issue": {"key": "../x"}})) == (400, "bad_ticket")
+        for event in ({}, COMMENTED, relabelled("plan-me", "plan-me x"), relabelled(None, "plan-me-not")):
+            assert deliver(api, event).json() == {"outcome": "ignored"}
+        assert not jira.requests
+        jira.faults.extend([refusal(503)] * 4)
+        assert refusal_of(deliver(api, CREATED)) == (503, "jira_unavailable")
+        mini.add({PLAN: f"---\njiraTicket: {KEY}\n---\n\n# A plan of our own\n\nIt is finished.\n"})
+        assert [deliver(api, CREATED).json()["outcome"] for _ in range(2)] == ["refused"] * 2
+        assert ["No run was started" in each.text for each in posted(1)] == [True]
+        assert api.get("/runs").json()["total"] == 0
+
+
+def test_a_comment_is_posted_once_when_jira_fails_or_finds_it_too_long(mini, gemini, jira, setup):
+    gemini.queue(FRAME, Answer(write("## Wide\n\n|a|b|\n|-|-|\n" + "|1|2|\n" * 900), finish()))
+    failures = iter([lambda _: refusal(500), lambda answer: answer(), lambda answer: (answer(), refusal(502))[1]])
+    jira.intercept = lambda request, answer: next(failures)(answer) if request.method == "POST" else answer()
+    with serving(mini, jira=setup) as api:
+        deliver(api, CREATED)
+        until(lambda: any("Posted on" in event.get("message", "") for event in api.events(RUN)))
+    assert ["q1: continue" in each.text for each in posted(1)] == [True]
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("q1: continue", "continue"),
+        ("`q1: continue`", "continue"),
+        ("**Q1:** Use `vendor_id`", "Use `vendor_id`"),
+        ("q1:\n\nFirst.\n\nSecond.", "First.\n\nSecond."),
+        ("q12: continue", None),
+        ("q1:", None),
+        ("Q1 revenue is what I would look at first.", None),
+        ("q1: continue\n\nPosted by bmad-graph: question q1", None),
+    ],
+)
+def test_what_counts_as_a_reply(text, answer):
+    found = replies_to("q1", [Comment("1", "Kim", REVIEWER, "", text)], [REVIEWER])
+    assert [text for _, text in found] == ([answer] if answer else [])
+
+
+def test_a_bad_set_up_is_refused_at_the_start(mini, setup, monkeypatch):
+    def code(*given):
+        with pytest.raises(InputError) as error:
+            jira_setup(mini.root, *given)
+        return error.value.code
+
+    assert code(None, None, None, [REVIEWER]) == code("bmad-graph", None, None, []) == "bad_usage"
+    assert code("plan-me", "nothing", None, []) == "unknown_workflow"
+    monkeypatch.delenv("JIRA_WEBHOOK_SECRET")
+    assert code("plan-me", None, None, []) == "bad_settings"
