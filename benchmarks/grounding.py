@@ -20,6 +20,33 @@ SETTINGS = (
     "- Source: **{}**.",
     "| `{}` | daily |",
     "Joined on the key (see {}).",
+    "`{}` (new rows arrive daily).",
+)
+COLUMN_SETTINGS = (
+    "### `{table}`\n\n| Column | Type |\n|---|---|\n| {column} | string |",
+    "The columns of {table}:\n\n| Column | Type | Notes |\n|---|---|---|\n| `{column}` | string | `on_hold` or not |",
+    "### {table}\n- `{column}`: what it says",
+    "`{table}` has these columns:\n\n- {column} (string)",
+    "| Table | Column |\n|---|---|\n| `{table}` | `{column}` |",
+    "```sql\nSELECT {column}, count(*) n FROM {table} GROUP BY 1 ORDER BY n\n```",
+    "Run `SELECT * FROM {table} WHERE {column} IS NULL` first.",
+    "`{table}` has a `{column}` column.",
+    "`{table}` contains `{column}`.",
+    "`{table}`: `{other}`, `{column}`",
+    "`{table}({other}, {column})`",
+    "Read `{column}` from `{table}`.",
+)
+PLACE_SETTINGS = ("Data comes from `{}`.", "The pipeline reads `{}` nightly.", "Rows are in the {} table.")
+NOT_CLAIMS = (
+    "Add a `{column}` column to `{table}`, and fill `{table}.{column}`.",
+    "New columns of `{table}`:\n\n| Column | Type |\n|---|---|\n| `{column}` | string |",
+    "### `{table}_copy_2` (new)\n\n| Column | Type |\n|---|---|\n| `{column}` | string |",
+    "```sql\nALTER TABLE {table} ADD COLUMN {column} STRING;\nSELECT {column} FROM {table};\n```",
+    "```sql\nSELECT {other} AS {column} FROM {table} ORDER BY {column}\n```",
+    "`{table}` contains `{column}` rows.",
+    "Publish to the topic `{schema}.order.created`.",
+    "The `{schema}.{column}` setting is off.",
+    "```python\n{name} = spark.table('{table}')\nprint({name}.columns, {name}.schema)\n```",
 )
 
 
@@ -31,19 +58,23 @@ def main(arguments: list[str]) -> int:
     # Real technical prose and code, which nobody wrote with these catalogs in mind.
     readmes = [text for each in distributions() if (text := each.metadata.get("Description"))]
     words = [{m.name for line in read_lines(text) for m in line.mentions if is_dotted(m.name)} for text in readmes]
-    print("| Catalog | Invented names caught | Real names flagged | Ordinary dotted words flagged |\n|---|---|---|---|")
+    titles = ("Invented names caught", "Real names flagged", "Look-alikes flagged", "Ordinary dotted words flagged")
+    print(f"| Catalog | {' | '.join(titles)} |\n|---|---|---|---|---|")
     for snapshot in options.snapshots:
         with tempfile.TemporaryDirectory() as cache:
             sources = Sources(Path.cwd(), [snapshot], [], Path(cache))
-            grounding, planted = Grounding(sources), list(_planted(list(sources.catalogs.each[0].tables())))
+            tables = list(sources.catalogs.each[0].tables())
+            grounding, planted, alike = Grounding(sources), list(_planted(tables)), list(_look_alikes(tables))
+            mistaken = [text for text in alike if _flagged(grounding, text)]
             missed = [text for text, is_real in planted if not is_real and not _flagged(grounding, text)]
             real = [text for text, is_real in planted if is_real and _flagged(grounding, text)]
             ordinary = [name for text in readmes for name in _flagged(grounding, text)]
         fakes = sum(not is_real for _, is_real in planted)
-        cells = (fakes - len(missed), fakes), (len(real), len(planted) - fakes), (len(ordinary), sum(map(len, words)))
+        cells = [(fakes - len(missed), fakes), (len(real), len(planted) - fakes), (len(mistaken), len(alike))]
+        cells.append((len(ordinary), sum(map(len, words))))
         print(f"| {snapshot.parent.name} | {' | '.join(f'{part:,} of {whole:,}' for part, whole in cells)} |")
         if options.show:
-            print(*missed, *real, *ordinary, sep="\n")
+            print(*map(repr, (*missed, *real, *mistaken, *ordinary)), sep="\n")
     return 0
 
 
@@ -52,13 +83,38 @@ def _flagged(grounding: Grounding, text: str) -> list[str]:
 
 
 def _planted(tables: list[Table]) -> Iterator[tuple[str, bool]]:
-    """Sentences with one name each. An invented name is a real one with a word of the catalog added."""
+    """Texts with one name in doubt. An invented name is a real one with a word of the catalog added."""
     chance = random.Random(1)
-    plain = [t for t in tables if t.columns and all(column.name.isidentifier() for column in t.columns)]
-    vocabulary = sorted({word for t in plain for c in t.columns for word in split_words(c.name) if word.isalpha()})
+    plain, vocabulary = _material(tables)
     names = {name.lower() for t in tables for name in (t.full_name, *(f"{t.full_name}.{c.name}" for c in t.columns))}
     for table in chance.choices(plain, k=SAMPLE):
         for real in (table.full_name, f"{table.full_name}.{chance.choice(table.columns).name}"):
             for name in (real, f"{real}_{chance.choice(vocabulary)}"):
                 for spelled in (name, name.partition(".")[2]):
                     yield chance.choice(SETTINGS).format(spelled), name.lower() in names
+        real, other = (column.name for column in chance.choices(table.columns, k=2))
+        for column in (real, f"{real}_{chance.choice(vocabulary)}"):
+            for setting in chance.sample(COLUMN_SETTINGS, 4):
+                text = setting.format(table=table.full_name, column=column, other=other)
+                yield text, f"{table.full_name}.{column}".lower() in names
+        catalog, schema, name = table.full_name.lower().split(".")
+        word = chance.choice(vocabulary)
+        for spelled in (f"{schema}_{word}.{name}", f"{catalog}_{word}.{schema}.{name}"):
+            yield chance.choice(PLACE_SETTINGS).format(spelled), f"{catalog}.{spelled}" in names
+
+
+def _look_alikes(tables: list[Table]) -> Iterator[str]:
+    """Texts whose invented name is no claim: a column to add, an alias, a value, a topic or an attribute."""
+    chance = random.Random(2)
+    plain, vocabulary = _material(tables)
+    for table in chance.choices(plain, k=SAMPLE):
+        (_, schema, name), other = table.full_name.split("."), chance.choice(table.columns).name
+        column = f"{other}_{chance.choice(vocabulary)}"
+        for setting in chance.sample(NOT_CLAIMS, 4):
+            yield setting.format(table=table.full_name, schema=schema, name=name, column=column, other=other)
+
+
+def _material(tables: list[Table]) -> tuple[list[Table], list[str]]:
+    """The tables whose columns need no quotes, and the words of those columns."""
+    plain = [t for t in tables if t.columns and all(column.name.isidentifier() for column in t.columns)]
+    return plain, sorted({word for t in plain for c in t.columns for word in split_words(c.name) if word.isalpha()})

@@ -6,11 +6,10 @@ from functools import cache
 
 from bmad_graph._checks.grounding.claim import Claim, Verdict
 from bmad_graph._checks.grounding.file_names import FileNames
-from bmad_graph._checks.grounding.listed_columns import listed_columns
+from bmad_graph._checks.grounding.loose_columns import loose_columns
 from bmad_graph._checks.grounding.mentions import Line, Mention, is_dotted, read_lines
-from bmad_graph._checks.grounding.new_names import NewNames, marked_new
+from bmad_graph._checks.grounding.new_names import NewNames, column_mark, marked_new, marks_in
 from bmad_graph._checks.grounding.table_names import TableNames
-from bmad_graph._discovery.search.query import fold
 from bmad_graph._discovery.sources import Sources
 
 
@@ -28,15 +27,24 @@ class Grounding:
     def claims(self, markdown: str) -> list[Claim]:
         """Each name once, in the order of its first line."""
         lines = list(read_lines(markdown))
-        new = NewNames(self._earlier | {fold(each.name) for line in lines for each in line.mentions if each.is_new})
         in_use = frozenset(self._tables_in_use(lines))
+        judged = {line.number: dict(self._verdicts(line, in_use)) for line in lines}
+        loose = list(loose_columns(lines, judged, self._tables, in_use)) if self._tables else []
+        added = {column_mark(verdict.name) for word, verdict in loose if word.is_new}
+        new = NewNames(self._earlier | marks_in(lines) | added)
+        found = [
+            (number, _unless_new(verdict, mention.name, new))
+            for number, verdicts in judged.items()
+            for mention, verdict in verdicts.items()
+            if verdict.standing == "found" or not mention.is_denied
+        ]
+        for word, verdict in loose:
+            # A table that is to be made anew may well have other columns than today's.
+            if verdict.standing == "found" or not new.covers_name(verdict.name.rpartition(".")[0], is_column=True):
+                found.append((word.line, _unless_new(verdict, verdict.name, new)))
         places: dict[Verdict, dict[int, None]] = {}
-        header = ""
-        for line in lines:
-            header = (header or line.text) if line.text.lstrip().startswith("|") else ""
-            for mention, verdict in self._verdicts(line, header, in_use, new):
-                if verdict.standing == "found" or not mention.is_denied:
-                    places.setdefault(verdict, {})[line.number] = None
+        for number, verdict in sorted(found, key=lambda each: each[0]):
+            places.setdefault(verdict, {})[number] = None
         return [Claim(verdict, tuple(numbers)) for verdict, numbers in places.items()]
 
     def listed(self, tables: Iterable[str], files: Iterable[str]) -> Iterator[Verdict]:
@@ -55,22 +63,11 @@ class Grounding:
             tables = self._tables.tables_called(".".join(parts[:3])) or self._tables.tables_called(".".join(parts[:2]))
             yield from (table.full_name for table in tables)
 
-    def _verdicts(
-        self, line: Line, header: str, in_use: frozenset[str], new: NewNames
-    ) -> Iterator[tuple[Mention, Verdict]]:
-        tables: dict[Mention, Verdict] = {}
+    def _verdicts(self, line: Line, in_use: frozenset[str]) -> Iterator[tuple[Mention, Verdict]]:
         for mention in line.mentions:
             name = _without_alias(mention, line)
-            verdict = self._judge(replace(mention, name=name, line=0, start=0, end=0), in_use) if name else None
-            if verdict:
-                tables |= {mention: verdict} if verdict.kind == "table" else {}
-                yield mention, _unless_new(verdict, name, new)
-        for word, table in listed_columns(line, list(tables), header) if tables else ():
-            assert self._tables
-            known = self._tables.tables_called(tables[table].name)
-            verdict = self._tables.judge_column(known, word.name) if known else None
-            if verdict and (verdict.standing == "found" or not self._tables.is_a_place(word.name)):
-                yield word, _unless_new(verdict, verdict.name, new)
+            if name and (verdict := self._judge(replace(mention, name=name, line=0, start=0, end=0), in_use)):
+                yield mention, verdict
 
     def _judge_anywhere(self, mention: Mention, in_use: frozenset[str]) -> Verdict | None:
         verdict = self._tables.judge(mention, in_use) if self._tables and is_dotted(mention.name) else None

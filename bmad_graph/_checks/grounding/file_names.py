@@ -15,6 +15,8 @@ _SOURCES = _PROGRAMS | {
     *(".rb", ".rs", ".sh", ".tf", ".toml", ".ts", ".tsx", ".xml", ".yaml", ".yml"),
 }
 _NOT_A_REPOSITORYS = re.compile(r"[._]?bmad|[\w-]+(\.[\w-]+)+/|(path|your|example)[/_-]|\.(claude|agents|cursor)/")
+_PLANNING = re.compile(r"prd|architecture|epic|stor(y|ies)|brief|\bux\b|sprint|research|spec\b|context|artifacts|index")
+"""Documents that a pack writes, or will."""
 
 
 class FileNames:
@@ -49,5 +51,7 @@ class FileNames:
         if path.partition("/")[0] in self._top_folders:
             # Without an ending, `api/vendors` is as likely a route.
             return suffix[1:2].isalpha() or path.endswith("/")
+        if suffix in (".md", ".rst"):
+            return path.startswith(("docs/", "doc/")) and not _PLANNING.search(path.lower())
         # In prose, "React/Next.js" is two products.
         return suffix in _SOURCES and not _NOT_A_REPOSITORYS.match(path) and (is_code or path.islower())

@@ -2,57 +2,133 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
-from bmad_graph._checks.grounding.mentions import Line, Mention
+from bmad_graph._checks.grounding import cues
+from bmad_graph._checks.grounding.mentions import Line, Mention, title_at
 
-# What may stand between the items of a list, and between a list and its table.
+TYPE = (
+    r"(?i:string|text|n?(?:var)?char|(?:big|small|tiny)?int(?:eger)?|long|decimal|numeric|number|float|double|bool"
+    r"(?:ean)?|date(?:time)?|timestamp\w*|binary|uuid|jsonb?|array|struct|map|variant)\b"
+)
+
+_ITEM = re.compile(rf"(?:`(\w[\w ]*?)(?: {TYPE}[^`]*)?`|(\w+)(?![\w.]\w)(?: {TYPE}(?:\([\d, ]+\))?)?)")
+_NEXT_ITEM = re.compile(r"(?: \([^()`]{0,40}\))?(?:,? and |,? or |, ?|; )(?:an? )?")
 _WITHIN_A_LIST = re.compile(r"`(?: \([^()`]{0,40}\))?(?:,|,? and|,? or|;) `")
 _TABLE_THEN_LIST = re.compile(
-    r"`? ?(?:\(|\(?(?:,? ?(?:has|with|holds|whose|and its|'s|table|the|key) )*(?:columns?|fields?):? )`"
+    r"[`*]*(?: table)?(?:(?P<called> ?\(?(?:,? ?(?:has|with|holds|contains|whose|and its|'s|the|key|these) )*"
+    r"(?:columns?|fields?):? )|(?P<bracket> ?\()|(?::\**| [\u2013\u2014-]) "
+    r"|(?P<verb>,? (?:which |also |already )?(?:has|holds|contains|includes|provides|exposes|stores|carries|'s"
+    r"|is (?:keyed|partitioned|clustered) (?:by|on)) (?:an? |the |both )?))"
 )
-_LIST_THEN_TABLE = re.compile(r"`( columns?| fields?)? (?:of|in|on|from) (?:the )?(?:table )?`?")
+_LIST_THEN_TABLE = re.compile(r"`( columns?| fields?)? (?:of|in|on|from) (?:the )?(?:table )?[`*]*")
 _CALLED_COLUMNS = re.compile(r"\b(?:columns?|fields?) `$", re.IGNORECASE)
-_COLUMN_HEADER = re.compile(r"(?:(?:source|key|join|primary|sensitive) )?(?:columns?|fields?|keys?)(?: used| read)?")
+_TAKEN = re.compile(r"\b(?:read|select|take|pull|get|fetch|use|extract|sum|need)s? (?:the |only )?`$", re.IGNORECASE)
+_JOINED_ON = re.compile(r"[`*]* (?:on|using) (?=`)")
+_NAMED_COLUMNS = re.compile(r" (?:columns?|fields?)\b")
+# In "contains `on_hold` vendors", the word is a value.
+_QUALIFIES_A_NOUN = re.compile(r" (?!(?:and|as|but|for|from|in|of|on|or|per|so|that|to|which|with)\b)[a-z]")
+_COLUMN_HEADER = re.compile(
+    r"(?:(?:source|key|join|primary|sensitive) )?(?:columns?|fields?|keys?)(?: used| read| names?)?"
+)
 _OTHER_SIDE = re.compile(r"target|output|destination|source(?! (?:column|field))")
+_NEW_ROW = re.compile(
+    r"\| *[*_]*\(?(?:new|add(?:ed)?|to add|to be added|proposed|planned)(?: column\b|\b[*_)]* *[|:;,.])", re.I
+)
+
+Sureness = Literal["sure", "likely", "possible"]
+"""A likely word must be in the table's letter case. A possible one also needs an underscore, or a real column by it."""
 
 
-def listed_columns(line: Line, tables: Sequence[Mention], header: str) -> Iterator[tuple[Mention, Mention]]:
-    """Each such word with the mention of its table. `header` is the first row, if the line is in a Markdown table."""
-    words = [each for each in line.mentions if each.setting == "span" and each.name.isidentifier()]
-    for group in _lists(line.text, words):
-        table = _neighbour(line.text, group, tables)
-        if not table and header and len(tables) == 1 and _is_in_a_column_cell(line.text, group[0], tables[0], header):
-            table = tables[0]
-        yield from ((word, table) for word in group) if table else ()
+@dataclass(frozen=True)
+class Word:
+    name: str
+    line: int
+    sureness: Sureness
+    is_new: bool = False
 
 
-def _lists(text: str, words: list[Mention]) -> list[list[Mention]]:
+def listed_columns(line: Line, tables: Sequence[Mention]) -> Iterator[tuple[list[Word], Sequence[Mention]]]:
+    """Each list of words, with the tables of which one should have them."""
+    for table in tables:
+        if not table.is_new and (gap := _TABLE_THEN_LIST.match(line.text, table.end)):
+            yield _after_a_table(line, gap), [table]
+    if line.setting != "prose":
+        return
+    starting_at = {table.start: table for table in tables}
+    for group in _lists(line):
+        if (gap := _LIST_THEN_TABLE.match(line.text, group[-1].end)) and gap.end() in starting_at:
+            before = line.text[max(group[0].start - 20, 0) : group[0].start]
+            if (is_called := gap[1] or _CALLED_COLUMNS.search(before)) or _TAKEN.search(before):
+                words = [Word(each.name, line.number, "sure" if is_called else "likely") for each in group]
+                yield [] if group[0].is_denied else words, [starting_at[gap.end()]]
+    if len(tables) > 1 and "join" in line.text.lower() and (gap := _JOINED_ON.match(line.text, tables[-1].end)):
+        yield [Word(item[1], line.number, "likely") for item in _items(line.text, gap.end()) if item[1]], tables
+    if line.titles and len(tables) == 1:
+        yield from ((words, tables) for words in _in_column_cells(line, tables[0]))
+
+
+def is_a_new_row(line: Line) -> bool:
+    return bool(_NEW_ROW.search(line.text))
+
+
+def cells(line: Line) -> Iterator[tuple[str, str]]:
+    """Each with its title."""
+    return zip(line.titles, (cell.strip(" *") for cell in line.text.split("|")), strict=False)
+
+
+def _after_a_table(line: Line, gap: re.Match[str]) -> list[Word]:
+    items = _items(line.text, gap.end())
+    if not items or (line.setting != "prose" and not gap["bracket"]):
+        return []
+    end, is_bare = items[-1].end(), not items[0][1]
+    is_called = gap["called"] or _NAMED_COLUMNS.match(line.text, end)
+    is_cut_short = _QUALIFIES_A_NOUN.match(line.text, end) and not _NAMED_COLUMNS.match(line.text, end)
+    if is_bare and gap["bracket"] and not line.text.startswith(")", end):
+        return []
+    if is_cut_short and (is_bare or not is_called):
+        items.pop()
+    is_likely = not is_bare and (gap["verb"] or (gap["bracket"] and len(items) > 1)) and not is_cut_short
+    is_a_signature = gap[0] == "("
+    sureness: Sureness = (
+        "sure" if is_called and not is_bare else "likely" if is_likely or is_a_signature else "possible"
+    )
+    # Among plain words, "and more" or "one row" is no column.
+    kept = (i for i in items if i[1] or "_" in i[2] or (is_bare and (gap["bracket"] or gap["called"])))
+    return [Word(i[1] or i[2], line.number, sureness, cues.is_new("", "", line.text[i.end() :])) for i in kept]
+
+
+def _items(text: str, position: int) -> list[re.Match[str]]:
+    items = []
+    while item := _ITEM.match(text, position):
+        items.append(item)
+        if not (separator := _NEXT_ITEM.match(text, item.end())):
+            break
+        position = separator.end()
+    return items
+
+
+def _lists(line: Line) -> list[list[Mention]]:
     groups: list[list[Mention]] = []
-    for word in words:
-        if groups and _WITHIN_A_LIST.fullmatch(text[groups[-1][-1].end : word.start]):
+    for word in (each for each in line.mentions if each.setting == "span" and each.name.isidentifier()):
+        if groups and _WITHIN_A_LIST.fullmatch(line.text, groups[-1][-1].end, word.start):
             groups[-1].append(word)
         else:
             groups.append([word])
     return groups
 
 
-def _neighbour(text: str, group: list[Mention], tables: Sequence[Mention]) -> Mention | None:
-    first, last = group[0], group[-1]
-    for table in tables:
-        if 0 < first.start - table.end < 60 and (gap := _TABLE_THEN_LIST.fullmatch(text[table.end : first.start])):
-            # A lone word in brackets is as often an alias, a format or a status.
-            return table if len(group) > 1 or not gap[0].endswith("(`") else None
-        if 0 < table.start - last.end < 60 and (gap := _LIST_THEN_TABLE.fullmatch(text[last.end : table.start])):
-            return table if gap[1] or _CALLED_COLUMNS.search(text[max(first.start - 20, 0) : first.start]) else None
-    return None
-
-
-def _is_in_a_column_cell(text: str, word: Mention, table: Mention, header: str) -> bool:
-    titles = [cell.strip(" *").lower() for cell in header.split("|")]
-    cells = (text.count("|", 0, each.start) for each in (word, table))
-    own, tables = (titles[cell] if cell < len(titles) else "" for cell in cells)
-    # Beside a source in a mapping, a plain "Column" may be the target's.
-    is_a_mapping = (
-        _OTHER_SIDE.search(tables) and own in ("column", "field") and titles.index(own) < titles.index(tables)
-    )
-    return bool(_COLUMN_HEADER.fullmatch(own)) and not is_a_mapping
+def _in_column_cells(line: Line, table: Mention) -> Iterator[list[Word]]:
+    tables = title_at(line.titles, line.text, table.start)
+    for title, cell in cells(line):
+        # Beside a source in a mapping, a plain "Column" may be the target's. So it is in a dictionary's notes.
+        is_first = title in ("column", "field", "column name") and line.titles.index(title) < line.titles.index(tables)
+        if _COLUMN_HEADER.fullmatch(title) and not (is_first and (_OTHER_SIDE.search(tables) or "table" not in tables)):
+            items = _items(cell, 0)
+            is_whole = bool(items) and items[-1].end() == len(cell) and cell.lower() not in ("all", "none", "tbd")
+            yield [
+                Word(i[1] or i[2], line.number, "sure" if i[1] else "likely", is_a_new_row(line))
+                for i in items
+                if i[1] or is_whole or "_" in i[2]
+            ]

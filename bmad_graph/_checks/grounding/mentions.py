@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from bmad_graph._checks.grounding import cues
 from bmad_graph._documents.sections import fenced_blocks
 from bmad_graph._text.frontmatter import parse_page
 
@@ -13,21 +14,17 @@ MAX_NAME_CHARACTERS = 400
 Setting = Literal["prose", "span", "sql", "code"]
 
 _TOKEN = re.compile(r"[\w./@$%{}~+-]+(?:(?<=[_.])[*<][\w./<>*-]*)?")
-_DOTTED = re.compile(r"[^\W\d][\w-]*(?:\.\w[\w-]*)+")
+_DOTTED = re.compile(r"[^\W\d][\w-]*(?:\.\w[\w* -]*)+")
 _PATH = re.compile(r"(?:\./)?\.?\w[\w.+-]*(?:/[\w.+-]+)*/?")
-_SKIPPED = re.compile(r"\b[a-z][a-z\d+]{1,15}:(?://|/)[^\s`)|]+|(?<=\]\()[^\s)]+(?=\))")
-_QUOTED_PART = re.compile(r"(?<=\w)(?:[`\"]\.[`\"]|\]\.\[)(?=\w)")
-_NEW = re.compile(r"(?::[\d-]+)?[`*_\"'\]]{0,4} ?[*_]{0,2}\(new\b[^()]{0,60}\)", re.IGNORECASE)
-_CREATED = re.compile(r"\bcreate\b[a-z ]{0,30}\b(?:table|view|schema)(?: if not exists)? +[`\"]?$", re.IGNORECASE)
-_DENIED_AFTER = re.compile(
-    r"[`*\"]{0,3},? (?:which )?(?:does not (?:yet )?exist|doesn.t exist|no longer exists"
-    r"|(?:is|was) not (?:found|in the catalog)|(?:was|has been) dropped)"
-)
-_DENIED_BEFORE = re.compile(r"\b(?:there is|found|has) no (?:\w+ )?[`*\"]{0,3}$", re.IGNORECASE)
-_READ_IN_SQL = re.compile(r"(?<!distinct )\b(?:from|join|into|update) +[`\"]?$", re.IGNORECASE)
-_FROM_IN_A_CALL = re.compile(r"\b(?:extract|trim|substring|overlay) ?\([^()]*$", re.IGNORECASE)
-_TABLE_BEFORE = re.compile(r"\b(?:[Tt]ables?:?|FROM|JOIN|table\() ?[`*\"']{0,3}$")
-_TABLE_AFTER = re.compile(r"[`*]{0,3} table\b")
+_ADDRESS = re.compile(r"\b[a-z][a-z\d+]{1,15}:(?://|/)[^\s`)|]+")
+_LINK_TARGET = re.compile(r"(?<=\]\()[^\s)]+(?=\))")
+_QUOTED_PART = re.compile(r"(?<=[\w`\"\]])\.(?:\"(\w[\w -]{0,80})\"|`(\w[\w -]{0,80})`|\[(\w[\w -]{0,80})\])")
+_QUOTE_BEFORE_A_DOT = re.compile(r"[`\"\[]([\w-]+)[`\"\]](?=\.[`\"\[]\w)")
+_SPACE_IN_A_NAME = "\u02cd"
+"""A letter to `re`, so that a quoted name stays one token."""
+_PLACEHOLDER = re.compile(r"(?<=_)(?:\*+|%|\$?\{+\w+\}+|<[\w-]+>|(?i:yyyy(?:[_-]?(?:mm|dd|hh))*)(?![^\W_]))")
+_MORE_WORDS = re.compile(r"(?: \w+(?:\.\w+)?){1,5}")
+_WITHIN_A_LIST = re.compile(r"[`*]*(?: column| field)?(?: \([^()`]{0,40}\))?(?:,|,? and|,? or) (?:an? )?[`*]*")
 _NOT_AN_ALIAS = (
     "as|on|using|where|join|left|right|inner|outer|full|cross|natural|group|order|having|limit|union|set|values|select"
 )
@@ -38,16 +35,25 @@ _NEARBY = 80
 @dataclass(frozen=True)
 class Mention:
     name: str
+    """A `*` stands for a shard's date, or for any other placeholder."""
     line: int
     start: int
     end: int
     setting: Setting
     is_new: bool = False
+    is_added: bool = False
+    """If it is a column, the text says to add it."""
     is_denied: bool = False
     """The text says that it does not exist."""
     is_call: bool = False
     is_quoted: bool = False
-    is_called_a_table: bool = False
+    cue: cues.Cue = ""
+    more_words: str = ""
+    """Those that follow, and may belong to a name with spaces."""
+
+    @property
+    def is_called_a_table(self) -> bool:
+        return self.cue == "table"
 
 
 @dataclass(frozen=True)
@@ -56,8 +62,11 @@ class Line:
     text: str
     mentions: list[Mention]
     """Dotted names, paths, and the single words that stand in code spans or are marked as new."""
+    setting: Setting = "prose"
     aliases: dict[str, str] = field(default_factory=dict)
     """In SQL, the table that each alias stands for. A subquery's has none."""
+    titles: tuple[str, ...] = ()
+    """In the body of a Markdown table, the cells of its first row, in lower case."""
 
 
 def read_lines(markdown: str) -> Iterator[Line]:
@@ -69,16 +78,52 @@ def read_lines(markdown: str) -> Iterator[Line]:
     for span, language in fenced_blocks(body):
         code = "\n".join(lines[span.start : span.stop])
         is_sql = "sql" in language or (not language and bool(re.search(r"^\s*(SELECT|WITH|CREATE)\b", code, re.M)))
-        aliases = {alias.lower(): re.sub('[`"]', "", table) for table, alias in _ALIAS.findall(code)} if is_sql else {}
-        fences |= dict.fromkeys(span, ("sql" if is_sql else "code", aliases))
+        fences |= dict.fromkeys(span, ("code", {}))
+        at = span.start
+        for statement in re.split(r";.*\n", code) if is_sql else ():
+            size = statement.count("\n") + 1
+            fences |= dict.fromkeys(range(at, at + size), ("sql", _aliases(statement)))
+            at += size
+    header: tuple[str, ...] = ()
     for index, written in enumerate(lines):
         setting, aliases = fences.get(index, ("prose", {}))
-        text = _SKIPPED.sub(" ", _QUOTED_PART.sub(".", written.replace("\\_", "_").replace("\xa0", " ")))
-        yield Line(index + offset + 1, text, list(_mentions(text, index + offset + 1, setting)), aliases)
+        text, number = _plain(written), index + offset + 1
+        is_row = setting == "prose" and text.lstrip().startswith("|")
+        titles = header if is_row else ()
+        header = (header or tuple(cell.strip(" *`").lower() for cell in text.split("|"))) if is_row else ()
+        mentions = list(_listed(text, _mentions(text, number, setting, titles)))
+        yield Line(number, text.replace(_SPACE_IN_A_NAME, " "), mentions, setting, aliases, titles)
 
 
 def is_dotted(name: str) -> bool:
     return bool(_DOTTED.fullmatch(name))
+
+
+def title_at(titles: tuple[str, ...], text: str, position: int) -> str:
+    """The title above a place in a table's row."""
+    cell = text.count("|", 0, position) if titles else 0
+    return titles[cell] if cell < len(titles) else ""
+
+
+def _aliases(statement: str) -> dict[str, str]:
+    aliases: dict[str, str] = {}
+    for quoted, alias in _ALIAS.findall(statement):
+        table = re.sub('[`"]', "", quoted)
+        aliases[alias.lower()] = table if aliases.get(alias.lower(), table) == table else ""
+    return aliases
+
+
+def _plain(line: str) -> str:
+    text = _QUOTE_BEFORE_A_DOT.sub(r"\1", line.replace("\\_", "_").replace("\xa0", " "))
+    text = _QUOTED_PART.sub(lambda part: "." + (part[1] or part[2] or part[3]).replace(" ", _SPACE_IN_A_NAME), text)
+    return _LINK_TARGET.sub(_linked_path, _ADDRESS.sub(" ", text))
+
+
+def _linked_path(target: re.Match[str]) -> str:
+    """A link to another document starts at this one's folder, which is not known here."""
+    path = target[0].partition("#")[0]
+    path = path if path.endswith(".md") else re.sub(r"^(?:\.\./)+", "", path)
+    return path if "/" in path.removeprefix("./") else " "
 
 
 def _without_comments(body: str) -> str:
@@ -87,7 +132,7 @@ def _without_comments(body: str) -> str:
     return first + "".join("\n" * inside.count("\n") + rest if end else inside for inside, end, rest in ends)
 
 
-def _mentions(text: str, number: int, setting: Setting) -> Iterator[Mention]:
+def _mentions(text: str, number: int, setting: Setting, titles: tuple[str, ...]) -> Iterator[Mention]:
     in_span, position = False, 0
     if setting == "prose":
         text = re.sub(r"(?<=\w)\\(?=\w)", "/", text)
@@ -95,13 +140,13 @@ def _mentions(text: str, number: int, setting: Setting) -> Iterator[Mention]:
         in_span ^= len(re.findall("`+", text[position : token.start()])) % 2 == 1
         position = token.end()
         here: Setting = "span" if in_span and setting == "prose" else setting
-        name = _trimmed(token[0], is_prose=here == "prose")
-        if len(name) > MAX_NAME_CHARACTERS or not _PATH.fullmatch(name):
-            continue
-        start = token.start() + token[0].index(name)
-        end = start + len(name)
+        written = _trimmed(token[0], is_prose=here == "prose")
+        start = token.start() + token[0].index(written)
+        end = start + len(written)
         before, after = text[max(start - _NEARBY, 0) : start], text[end : end + _NEARBY]
-        is_new = bool(_NEW.match(after)) or ("." in name and bool(_CREATED.search(before)))
+        if len(written) > MAX_NAME_CHARACTERS or not (name := _name(written, after, here)):
+            continue
+        is_new = cues.is_new(name, before, after)
         if "." in name or "/" in name or is_new or (here == "span" and before[-1:] == after[:1] == "`"):
             yield Mention(
                 name,
@@ -110,11 +155,32 @@ def _mentions(text: str, number: int, setting: Setting) -> Iterator[Mention]:
                 end,
                 here,
                 is_new=is_new,
-                is_denied=bool(_DENIED_AFTER.match(after) or _DENIED_BEFORE.search(before)),
+                is_added=cues.is_added(before, after),
+                is_denied=cues.is_denied(before, after),
                 is_call=after.startswith("("),
                 is_quoted=before[-1:] in ("'", '"') or before.endswith(": "),
-                is_called_a_table=_is_called_a_table(before, after, here),
+                cue=cues.cue(before, after, here) or cues.cue_of_heading(title_at(titles, text, start)),
+                more_words=more[0] if (more := _MORE_WORDS.match(after)) else "",
             )
+
+
+def _name(written: str, after: str, setting: Setting) -> str:
+    if "." in written and "/" not in written:
+        name = _PLACEHOLDER.sub("*", written).replace(_SPACE_IN_A_NAME, " ")
+        if is_dotted(name):
+            return name + "*" * (setting == "span" and after.startswith("*`"))
+    return written if _PATH.fullmatch(written) else ""
+
+
+def _listed(text: str, mentions: Iterator[Mention]) -> Iterator[Mention]:
+    """What is said of a list's first name holds for the others."""
+    last = None
+    for mention in mentions:
+        if last and last.setting != "sql" and _WITHIN_A_LIST.fullmatch(text, last.end, mention.start):
+            last = replace(mention, cue=mention.cue or last.cue, is_added=mention.is_added or last.is_added)
+        else:
+            last = mention
+        yield last
 
 
 def _trimmed(token: str, *, is_prose: bool) -> str:
@@ -122,9 +188,3 @@ def _trimmed(token: str, *, is_prose: bool) -> str:
     if is_prose and name.startswith("_") and name.endswith("_"):
         return name.strip("_").rstrip(".")
     return name.lstrip("-")
-
-
-def _is_called_a_table(before: str, after: str, setting: Setting) -> bool:
-    if setting == "sql":
-        return bool(_READ_IN_SQL.search(before)) and not _FROM_IN_A_CALL.search(before)
-    return bool(_TABLE_BEFORE.search(before) or (setting != "code" and _TABLE_AFTER.match(after)))

@@ -1,22 +1,38 @@
-"""The names that documents mark with `(new)`."""
+"""The names that documents mark with `(new)`, create or add."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
-from bmad_graph._checks.grounding.mentions import read_lines
+from bmad_graph._checks.grounding.mentions import Line, read_lines
+from bmad_graph._checks.grounding.sql_columns import added_columns
 from bmad_graph._discovery.search.query import fold
 
+_ONLY_A_COLUMN = "column "
 
+
+@lru_cache(maxsize=32)
 def marked_new(markdown: str) -> frozenset[str]:
-    if "(new" not in (lowered := markdown.lower()) and "create" not in lowered:
-        return frozenset()
-    return frozenset(fold(each.name) for line in read_lines(markdown) for each in line.mentions if each.is_new)
+    return marks_in(list(read_lines(markdown)))
+
+
+def marks_in(lines: Sequence[Line]) -> frozenset[str]:
+    mentions = [each for line in lines for each in line.mentions]
+    added = [*(each.name for each in mentions if each.is_added), *added_columns(lines)]
+    return frozenset([*(fold(each.name) for each in mentions if each.is_new), *map(column_mark, added)])
+
+
+def column_mark(name: str) -> str:
+    """One adds a table to a dashboard too, so such a mark covers nothing but a column."""
+    return _ONLY_A_COLUMN + fold(name)
 
 
 class NewNames:
     """A mark covers the name however fully it is spelled, a table's columns and a folder's files."""
 
     def __init__(self, marks: Iterable[str]) -> None:
-        self._marks = {mark.removeprefix("./").rstrip("/") for mark in marks}
+        marks = set(marks)
+        self._columns = {mark.removeprefix(_ONLY_A_COLUMN) for mark in marks if mark.startswith(_ONLY_A_COLUMN)}
+        self._marks = {mark.removeprefix("./").rstrip("/") for mark in marks if not mark.startswith(_ONLY_A_COLUMN)}
         self._endings = {ending for mark in self._marks for ending in _endings(mark, "/" if "/" in mark else ".")}
 
     def covers_name(self, name: str, *, is_column: bool) -> bool:
@@ -24,7 +40,9 @@ class NewNames:
         parts = fold(name).split(".")
         if ".".join(parts) in self._endings or self._marks.intersection(_endings(".".join(parts), ".")):
             return True
-        return not is_column and any(".".join(parts[:length]) in self._endings for length in range(1, len(parts)))
+        if is_column:
+            return not self._columns.isdisjoint(_endings(".".join(parts), "."))
+        return any(".".join(parts[:length]) in self._endings for length in range(1, len(parts)))
 
     def covers_path(self, path: str) -> bool:
         parts = fold(path).removeprefix("./").rstrip("/").split("/")

@@ -1,71 +1,54 @@
 """Whether a dotted name is meant as a table or a column, and whether the catalog has it."""
 
-import re
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from functools import cache
 
 from bmad_graph._checks.grounding.claim import Standing, Verdict
 from bmad_graph._checks.grounding.mentions import Mention
+from bmad_graph._checks.grounding.ordinary import ALSO_A_COLUMN, FILE_ENDING, HAPPENING, HOST_ENDING, OF_A_DATA_FRAME
+from bmad_graph._checks.grounding.places import Places, is_about_data
 from bmad_graph._discovery.catalogs.known import Catalogs
-from bmad_graph._discovery.search.query import fold, split_words
+from bmad_graph._discovery.search.query import STOP_WORDS, fold, split_words
 from bmad_graph._discovery.tables import Table
 from bmad_graph._errors import SourceError
 
 MAX_LIVE_LOOKUPS = 200
 MAX_CATALOGS_ASKED = 4
 
-_FILE_ENDING = re.compile(
-    r"avro|bak|bat|c|cfg|conf|cpp|cs|css|csv|db|docx|duckdb|env|exe|go|gz|h|html|ini|ipynb|jar|java|jpg|jsx?|jsonl?|kt"
-    r"|lock|log|md|orc|parquet|pdf|php|png|properties|proto|ps1|py|r|rb|rs|scala|sh|sql|sqlite|svg|tar|tf|tmp|toml"
-    r"|tsx?|tsv|txt|whl|xlsx?|xml|ya?ml|zip"
-)
-_HOST_ENDING = re.compile(r"ai|app|ca|cloud|com?|corp|de|dev|edu|eu|example|fr|gov|internal|io|local|net|org|uk|us")
-_ENGINES_OWN = frozenset({"information_schema", "pg_catalog", "system", "sys", "samples"})
-_WAREHOUSE_NAME = re.compile(r"(dim|fact|fct|stg|vw|tbl|agg)_\w+|\w+_(dim|fact|tbl|vw)")
-
 
 class TableNames:
     def __init__(self, catalogs: Catalogs) -> None:
         self._catalogs = catalogs
-        self._named = cache(catalogs.named)
+        self._named = cache(self._matching)
         self._asked: set[str] = set()
-        self._homes: dict[str, list[str]] = defaultdict(list)
-        """The catalogs that have a schema, by its name."""
-        denied = [name for each in catalogs.remote if (last := each.synced()) for name in last.denied]
-        self._denied = {fold(name) for name in denied}
-        for name in (*(name for name, _ in catalogs.schemas()), *denied):
-            catalog, _, schema = fold(name).partition(".")
-            self._homes[schema].append(catalog)
-        self._known_catalogs = {catalog for homes in self._homes.values() for catalog in homes}
+        self._places = Places(catalogs, self._named)
 
     def is_a_place(self, word: str) -> bool:
         """Whether a single word names a catalog, a schema or a table."""
-        return fold(word) in self._homes or fold(word) in self._known_catalogs or bool(self._named(fold(word)))
+        return self._places.knows(word) or bool(self._named(fold(word)))
 
     def judge(self, mention: Mention, in_use: Collection[str] = ()) -> Verdict | None:
         """None for a name that is meant as neither. `in_use` holds the tables that the document names in full."""
         parts = mention.name.split(".")
-        if not self._is_known_prefix(parts) and "-" in parts[0] and self._is_known_prefix(cut := _uncompounded(parts)):
+        if not self._places.knows(parts[0]) and self._places.knows((cut := _uncompounded(parts))[0]):
             parts = cut
-        readings = [(tables, parts[size:]) for size in (3, 2, 1) if (tables := self._tables(parts, size))]
-        # What follows a column is a struct's field, but not where a longer reading makes it the column.
-        for tables, rest in readings[:1] + [reading for reading in readings[1:] if len(reading[1]) == 1]:
-            if found := _found(tables, rest[0] if rest else None):
-                return found
+        if found := self._with_spaces(mention) or self._reading(parts, takes_fields=True):
+            return found
         if "-" in parts[-1] and mention.setting == "prose":
             bare = ".".join([*parts[:-1], parts[-1].partition("-")[0]])
             return self.judge(replace(mention, name=bare), in_use)
         if self._is_something_else(parts, mention):
             return None
-        for tables, rest in readings:
+        for tables, rest in self._readings(parts):
             # `user.email` is about a table only where the document has made that plain.
             used = [table for table in tables if table.full_name in in_use]
-            if len(parts) - len(rest) > 1 or used or ("_" in parts[0] and _is_about_data(mention)):
+            is_a_column = is_about_data(mention) and mention.cue != "other" and rest[0] not in OF_A_DATA_FRAME
+            if len(parts) - len(rest) > 1 or (is_a_column and (used or "_" in parts[0])):
                 return self.judge_column(used or tables, rest[0])
-        size = self._size_of_table_name(parts, mention)
+        size = self._places.size_of_table_name(parts, mention)
         return self._missing_table(parts[:size], parts[size:]) if size else None
 
     def look_up(self, name: str) -> list[Verdict]:
@@ -74,7 +57,7 @@ class TableNames:
             return [Verdict("table", table.full_name, "found") for table in tables[:MAX_CATALOGS_ASKED]]
         if "." not in name:
             return [Verdict("table", name, self._ask([])[1], self._near(name))]
-        verdict = self.judge(Mention(name, 0, 0, 0, "span", is_called_a_table=True))
+        verdict = self.judge(Mention(name, 0, 0, 0, "span", cue="table"))
         return [verdict or self._missing_table(name.split(".")[:3], [])]
 
     def judge_column(self, tables: Sequence[Table], column: str) -> Verdict:
@@ -96,44 +79,56 @@ class TableNames:
     def _tables(self, parts: list[str], size: int) -> list[Table]:
         return self._named(fold(".".join(parts[:size]))) if len(parts) >= max(size, 2) else []
 
+    def _with_spaces(self, mention: Mention) -> Verdict | None:
+        """The longest real name that takes in some of the words that follow."""
+        words = mention.more_words.split()
+        for count in range(len(words), 0, -1):
+            if found := self._reading(" ".join([mention.name, *words[:count]]).split("."), takes_fields=False):
+                return found
+        return None
+
+    def _reading(self, parts: list[str], *, takes_fields: bool) -> Verdict | None:
+        readings = self._readings(parts)
+        # What follows a column is a struct's field, but not where a longer reading makes it the column.
+        for at, (tables, rest) in enumerate(readings):
+            is_whole = len(rest) == 1 or (at == 0 and (takes_fields or not rest))
+            if is_whole and (found := _found(tables, rest[0] if rest else None)):
+                return found
+        return None
+
+    def _readings(self, parts: list[str]) -> list[tuple[list[Table], list[str]]]:
+        return [(tables, parts[size:]) for size in (3, 2, 1) if (tables := self._tables(parts, size))]
+
+    def _matching(self, name: str) -> list[Table]:
+        if "*" not in name:
+            return self._catalogs.named(name)
+        hits = self._catalogs.search(name, MAX_CATALOGS_ASKED)
+        return [hit.table for hit in hits if fnmatchcase(f".{fold(hit.table.full_name)}", f"*.{name}")]
+
     def _is_something_else(self, parts: list[str], mention: Mention) -> bool:
-        """A function, a file or a host, unless the name begins too much like a table's."""
+        """A function, an event, a file or a host, unless the name begins too much like a table's."""
         first, second, last = fold(parts[0]), fold(parts[1]), fold(parts[-1])
-        is_in_a_schema = first in self._homes.get(second, ())
+        is_in_a_schema = self._places.has_schema(first, second)
         if is_in_a_schema and len(parts) == 3:
             return False
-        is_a_host = _HOST_ENDING.fullmatch(last) and not is_in_a_schema and not self._tables(parts[:-1], 2)
-        return bool(_FILE_ENDING.fullmatch(last) or ((mention.is_call or is_a_host) and not mention.is_called_a_table))
-
-    def _is_known_prefix(self, parts: list[str]) -> bool:
-        return fold(parts[0]) in self._known_catalogs or fold(parts[0]) in self._homes
-
-    def _size_of_table_name(self, parts: list[str], mention: Mention) -> int:
-        """How many of the parts name a table that the index lacks. 0 if none do."""
-        first, second, *rest = map(fold, parts)
-        if first in self._homes.get(second, ()):
-            return 3 if rest else 0
-        if not _is_about_data(mention) or _ENGINES_OWN & {first, second}:
-            return 0
-        if first in self._known_catalogs and rest:
-            return 3
-        if first in self._homes:
-            return 2
-        for size, name in ((3, rest[0] if rest else ""), (2, second)):
-            is_table_like = _WAREHOUSE_NAME.fullmatch(name) or ("_" in name and self._named(name))
-            if is_table_like or (size == 3 and second in self._homes and ("_" in name or self._named(name))):
-                return size if len(first) > 2 and not mention.is_call else 0
-        return min(len(parts), 3) if mention.is_called_a_table and mention.setting != "prose" else 0
+        is_a_new_sentence = mention.setting == "prose" and parts[-1].istitle() and last in STOP_WORDS
+        if is_a_new_sentence or (mention.cue == "other" and HAPPENING.fullmatch(last)):
+            return True
+        follows_a_table = len(parts) > 2 and bool(self._named(fold(".".join(parts[:-1]))))
+        if FILE_ENDING.fullmatch(last):
+            return not follows_a_table or last not in ALSO_A_COLUMN or mention.cue == "other"
+        is_a_host = HOST_ENDING.fullmatch(last) and not is_in_a_schema and not self._tables(parts[:-1], 2)
+        return bool((mention.is_call or is_a_host) and not mention.is_called_a_table)
 
     def _missing_table(self, parts: list[str], rest: list[str]) -> Verdict:
         name = ".".join(parts)
-        homes = self._homes.get(fold(parts[0]), []) or sorted(self._known_catalogs)
+        homes = self._places.homes_of(parts[0])
         live, standing = self._ask([name] if len(parts) == 3 else [f"{home}.{name}" for home in homes])
         if live:
             return self.judge_column([live], rest[0]) if rest else Verdict("table", live.full_name, "found")
         places = [fold(".".join(parts[:2])), fold(parts[0])] if len(parts) == 3 else []
         places += [f"{home}.{fold(parts[0])}" for home in homes] if len(parts) == 2 else []
-        if self._denied.intersection(places):
+        if self._places.denied.intersection(places):
             return Verdict("table", name, "unverified")
         return Verdict("table", name, standing, self._near(name))
 
@@ -141,6 +136,8 @@ class TableNames:
         """The table as a server has it now, and how a name that it lacks then stands."""
         standing: Standing = "absent"
         for name in names[:MAX_CATALOGS_ASKED] if self._catalogs.remote else ():
+            if "*" in name:
+                continue
             self._asked.add(name)
             if len(self._asked) > MAX_LIVE_LOOKUPS:
                 return None, "unverified"
@@ -159,19 +156,17 @@ class TableNames:
         hits = [hit.table.full_name for hit in self._catalogs.search(" ".join(split_words(own)), 20)]
         hits += [hit.table.full_name for hit in self._catalogs.search(f"{name[: -len(own)]}{own[:3]}%", 20)]
         by_name = {fold(hit.rpartition(".")[2]): hit for hit in reversed(hits)}
-        return tuple([by_name[each] for each in get_close_matches(fold(own), by_name, cutoff=0.7)] or hits[:2])
+        return tuple(
+            [by_name[each] for each in get_close_matches(fold(own), by_name, cutoff=0.7)] or [*dict.fromkeys(hits)][:2]
+        )
 
 
 def _found(tables: Sequence[Table], column: str | None) -> Verdict | None:
     if column is None:
         return Verdict("table", tables[0].full_name, "found")
-    names = (f"{table.full_name}.{c.name}" for table in tables for c in table.columns if fold(c.name) == fold(column))
+    fits = fnmatchcase if "*" in column else str.__eq__
+    names = (f"{t.full_name}.{c.name}" for t in tables for c in t.columns if fits(fold(c.name), fold(column)))
     return next((Verdict("column", name, "found") for name in names), None)
-
-
-def _is_about_data(mention: Mention) -> bool:
-    """In a program, `sales.total` is an attribute unless it stands in a string."""
-    return mention.setting != "code" or mention.is_quoted or mention.is_called_a_table
 
 
 def _uncompounded(parts: list[str]) -> list[str]:

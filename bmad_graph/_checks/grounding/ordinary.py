@@ -1,0 +1,27 @@
+"""Dotted words that belong to programs, files, hosts and messages, whatever a schema is called."""
+
+import re
+
+FILE_ENDING = re.compile(
+    r"avro|bak|bat|c|cfg|conf|cpp|cs|css|csv|db|docx|duckdb|env|exe|go|gz|h|html|ini|ipynb|jar|java|jpg|jsx?|jsonl?|kt"
+    r"|lock|log|md|orc|parquet|pdf|php|png|properties|proto|ps1|py|r|rb|rs|scala|sh|sql|sqlite|svg|tar|tf|tmp|toml"
+    r"|tsx?|tsv|txt|whl|xlsx?|xml|ya?ml|zip"
+)
+ALSO_A_COLUMN = frozenset({"conf", "db", "env", "lock", "log", "properties", "zip"})
+"""The file endings that are a column's name after a real table's."""
+HOST_ENDING = re.compile(r"ai|app|ca|cloud|com?|corp|de|dev|edu|eu|example|fr|gov|internal|io|local|net|org|uk|us")
+OBJECT = re.compile(
+    r"api|app|args|auth|cache|client|conf|config|console|context|core|ctx|data|datetime|db|dbutils|df|django|document"
+    r"|env|event|flask|http|io|json|log|logger|logging|logs|math|message|models?|np|options|os|params|payload|pd"
+    r"|process|pyspark|re|req|requests?|res|response|result|row|self|server|service|session|settings|spark|state|sys"
+    r"|this|time|user|utils?|window"
+)
+"""What programs call their objects and modules."""
+ATTRIBUTE = re.compile(
+    r"(?:get|set|is|has|to|on|max|min|enable|use)_\w+|\w+_(?:id|url|key|path|dir|timeout|seconds|ms|enabled)|body|config"
+    r"|debug|enabled|env|environ|error|host|id|info|key|length|level|logger|name|path|port|settings|status|timeout|type"
+    r"|url|value|version|warn|warning"
+)
+OF_A_DATA_FRAME = frozenset({"columns", "dtypes", "empty", "iloc", "index", "loc", "rdd", "schema", "shape", "write"})
+HAPPENING = re.compile(r"[a-z]{3,}ed|sent|paid|v\d+")
+"""How the name of an event or a topic ends."""

@@ -1,0 +1,131 @@
+"""The columns that SQL names without their table. Fragments and any dialect must do, so there is no parser.
+
+A word counts only where an expression starts. One that stands anywhere else is an alias or a keyword.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from bmad_graph._checks.grounding.mentions import Line
+
+_TOKEN = re.compile(
+    r"(?P<skip>--[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|\s+)"
+    r"|(?P<value>'(?:[^'\\]|\\.)*'|\"[^\"\n]*\"|\d[\w.]*|[\w.]*(?:\$?\{[^\n{}]*\}+|<\w+>|[$@]\w+)[\w.]*)"
+    r"|(?P<word>(?:\w+|`[^`\n]+`)(?:\.(?:\w+|\*))*)|->>?|=>|::|."
+)
+_IN_A_STRING = re.compile(r"(\"\"\"|'''|\")\s*((?:SELECT|WITH)\s.*?)\1", re.DOTALL | re.IGNORECASE)
+_IN_PROSE = re.compile(r"`((?i:select|with|update|delete)\s[^`]+)`|\b(SELECT [\w, ]{1,300} FROM \w+(?:\.\w+)+)")
+_ADDED = re.compile(
+    r"\balter\s+table\s+(?:if\s+exists\s+)?([\w.]+)\s+(?:add\b|rename\s+column\s+\S+\s+to\b)([^;]{0,2000})", re.I
+)
+_ADDED_NAME = re.compile(r"(?:^|,)\s*(?:add\s+)?(?:columns?\b\s*)?(?:if\s+not\s+exists\s+)?\(?\s*[`\"]?(\w+)", re.I)
+_STARTS = frozenset(
+    "select distinct where and or not on by when then else case having qualify set between like in "  # noqa: SIM905
+    ", ( = < > + - * / % |".split()
+)
+_KEYWORDS = _STARTS | frozenset(
+    """
+    all any array as asc at both cube current current_catalog current_date current_role current_schema current_time
+    current_timestamp current_user date day days dayofweek dayofyear default delete desc dow doy end epoch escape
+    except exclude exists false from getdate group grouping groups hour hours ilike insert intersect interval into is
+    isodow isoweek join leading limit localtime localtimestamp matched microsecond millisecond minute minutes month
+    months null order partition quarter range recursive regexp replace rlike rollup rowid rownum rows second seconds
+    session_user similar some sysdate time timestamp top trailing true unbounded union update user week weeks with year
+    years bigint boolean decimal double float int integer string text varchar dd mm yy yyyy
+    """.split()  # noqa: SIM905
+)
+_CLAUSES = frozenset({"select", "where", "group", "order", "having", "qualify", "window", "set", "limit"})
+# These bring in names that no table has.
+_NOT_READ = frozenset({"lateral", "pivot", "unpivot", "unnest", "values", "match_recognize", "function", "procedure"})
+
+
+@dataclass
+class Statement:
+    tables: list[str] = field(default_factory=list)
+    """Without its CTEs."""
+    words: list[tuple[str, int]] = field(default_factory=list)
+    """Each with its line. It is a column of one of the tables, or is wrong."""
+
+
+def statements(lines: Sequence[Line]) -> Iterator[Statement]:
+    for code, number in _pieces(lines):
+        tokens: list[tuple[str, str, int]] = []
+        for token in _TOKEN.finditer(f"{code}\n;"):
+            if token[0] == ";":
+                yield from filter(None, [_read(tokens)])
+                tokens = []
+            elif token.lastgroup != "skip":
+                tokens.append((token.lastgroup or "", token[0].strip("`") or "`", number))
+            number += token[0].count("\n")
+
+
+def added_columns(lines: Sequence[Line]) -> Iterator[str]:
+    """Each `table.column` that an ALTER TABLE makes."""
+    for table, rest in _ADDED.findall("\n".join(line.text.replace("```", ";") for line in lines).replace("`", "")):
+        yield from (f"{table}.{name}" for name in _ADDED_NAME.findall(rest.partition("\n\n")[0]))
+
+
+def _pieces(lines: Sequence[Line]) -> Iterator[tuple[str, int]]:
+    for setting, group in groupby(lines, key=lambda line: line.setting):
+        block = list(group)
+        text = "\n".join(";" if line.text.lstrip().startswith(("```", "~~~")) else line.text for line in block)
+        if setting == "sql":
+            yield text, block[0].number
+        elif setting == "code":
+            for match in _IN_A_STRING.finditer(text):
+                yield match[2], block[0].number + text.count("\n", 0, match.start(2))
+        else:
+            yield from (
+                (match[1] or match[2], line.number) for line in block for match in _IN_PROSE.finditer(line.text)
+            )
+
+
+def _read(tokens: list[tuple[str, str, int]]) -> Statement | None:
+    """None where it can't be told what the words may be columns of."""
+    texts = [text.lower() if kind != "value" else "''" for kind, text, _ in tokens]
+    start = next((at for at, text in enumerate(texts) if text in ("select", "with", "update", "delete")), None)
+    if start is None or not _NOT_READ.isdisjoint(texts) or "merge" in texts[:start]:
+        return None
+    statement, defined, clauses = Statement(), _defined_in_brackets(texts), [""]
+    for at in range(start, len(tokens)):
+        (kind, written, number), text = tokens[at], texts[at]
+        before, after = texts[at - 1] if at > start else "", texts[at + 1 : at + 3]
+        is_read = clauses[-1] == "from" and before in ("from", "join", "update", ",") and texts[at - 2] != "distinct"
+        if _moves(clauses, text, before, is_read):
+            continue
+        if is_read:
+            statement.tables.append(written)
+        elif kind != "word" or "." in text or text in _KEYWORDS:
+            continue
+        elif before not in _STARTS or after == ["as", "("] or after[:1] in (["->"], ["=>"]):
+            defined.add(text)
+        elif after[:1] not in (["("], ["''"]) and not text.startswith("_"):
+            statement.words.append((written, number))
+    ctes = {texts[at] for at in range(len(texts)) if texts[at + 1 : at + 3] == ["as", "("]}
+    statement.tables = [name for name in statement.tables if name.lower() not in ctes]
+    defined |= {name.rpartition(".")[2].lower() for name in statement.tables}
+    statement.words = [(word, number) for word, number in statement.words if word.lower() not in defined]
+    return statement if statement.tables else None
+
+
+def _moves(clauses: list[str], text: str, before: str, is_read: bool) -> bool:
+    """Keeps `clauses` at the clause of each open bracket, and says whether the token changed that."""
+    if text == "(":
+        clauses.append("from" if is_read else "")
+    elif text == ")":
+        clauses[:] = clauses[:-1] or [""]
+    elif text in _CLAUSES or text == "delete":
+        clauses[-1] = text
+    elif text == "update" or (text == "from" and clauses[-1] and before != "distinct"):
+        clauses[-1] = "from"
+    else:
+        return False
+    return True
+
+
+def _defined_in_brackets(texts: list[str]) -> set[str]:
+    """The lists in `(a, b) -> …` and `AS t (a, b)`."""
+    lists = re.finditer(r"\( ((?:\w+ , )*\w+) \) ->|(?:\)|\bas) (\w+) \( ((?:\w+ , )*\w+) \)", " ".join(texts))
+    return {name for each in lists if each[2] not in _KEYWORDS | _CLAUSES for name in (each[1] or each[3]).split(" , ")}

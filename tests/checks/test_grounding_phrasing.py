@@ -1,0 +1,189 @@
+"""The ways in which people write of tables and columns, and what only looks like them."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support.project import REPOSITORY
+from support.unity_service import UnityService
+
+from bmad_graph._checks.grounding.document import Grounding
+from bmad_graph._discovery.sources import Sources
+
+T = "prod.erp.dim_vendor"
+TABLES = {
+    "dev.erp.dim_vendor": "vendor_id,name,tax_id,status,created_at",
+    T: "vendor_id,name,tax_id,status,created_at",
+    "prod.erp.fact_invoice": "invoice_id,vendor_id,amount,tags",
+    "prod.sales.orders": "order_id,total",
+    "prod.analytics.events_20260101": "event_name",
+    "prod.analytics.events_20260102": "event_name",
+    "lake.erp.payer": "Payer ID,Tax ID",
+    "shop.main.Order Details": "Unit Price",
+    "shop.main.carts": "total",
+    **dict.fromkeys(("prod.app.users", "prod.config.flags", "prod.logs.clicks"), "id"),
+}
+GRID = "\n\n| Column | Type | Notes |\n|---|---|---|\n| vendor_id | string | `on_hold` or `in_use` |\n"
+
+
+@pytest.fixture(scope="module")
+def claims(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("phrasing")
+    records = (
+        dict(zip(("catalog", "schema", "name"), name.split("."), strict=True))
+        | {"columns": [{"name": column} for column in columns.split(",")]}
+        for name, columns in TABLES.items()
+    )
+    (folder / "catalog.jsonl").write_text("\n".join(map(json.dumps, records)))
+    sources = Sources(folder, [Path("catalog.jsonl")], [REPOSITORY / "bmad_graph/_checks"], folder / "cache")
+    return lambda text, earlier=(): Grounding(sources, earlier).claims(text)
+
+
+def absent(claims):
+    return [claim.verdict.name for claim in claims if claim.verdict.standing == "absent"]
+
+
+def sql(text):
+    return f"```sql\n{text}\n```"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"### `{T}`{GRID}| `iban` | string | |",
+        f"### {T}{GRID}| iban | string | |",
+        f"### dim_vendor\n\nOne row a vendor.{GRID}| **iban** | string | |",
+        f"## {T}\n\n### Columns{GRID}| iban | string | |",
+        f"### {T}\n\nReports will join it to `erp.fact_invoice`.{GRID}| tax_id | | |\n| iban | string | |",
+        f"**{T}**\nIt feeds `erp.fact_invoice`.{GRID}| tax_id | | |\n| iban | string | |",
+        f"The columns of {T}:{GRID}| iban | string | |",
+        f"**{T}**\n\n| Name | Data type |\n|---|---|\n| iban | string |",
+        f"### {T}\n- `tax_id`: the EIN\n- `iban`: the account",
+        f"### {T}\n- iban (STRING)",
+        f"### {T}\n- Owner: finance\n- Columns:\n  - tax_id\n  - iban",
+        f"- `{T}`\n  - `tax_id`\n  - `iban`",
+        f"`{T}` has these columns:\n\n1. **iban** - the account",
+        f"| Table | Column |\n|---|---|\n| {T} | iban |",
+        f"`{T}` has an `iban` column.",
+        f"`{T}` contains `iban`.",
+        f"The `{T}` table includes `tax_id` (the EIN) and `iban` for payments.",
+        f"{T} has columns tax_id, iban and name.",
+        f"`{T}`: `tax_id`, `iban`",
+        f"`{T}(vendor_id, iban)`",
+        f"{T} (vendor_id, iban)",
+        f"Read `iban` from `{T}`.",
+        "Read `iban` from `dim_vendor`.",
+        "Join `erp.dim_vendor` to `erp.fact_invoice` on `iban`.",
+        f"Run `SELECT iban FROM {T}`.",
+        f'```python\nspark.sql("""\n  SELECT iban\n  FROM {T}""")\n```',
+        sql(f"SELECT name, upper(iban) AS code FROM {T} ORDER BY code"),
+        sql(f"SELECT amount FROM {T} v JOIN prod.erp.fact_invoice i USING (vendor_id)\nWHERE iban IS NULL"),
+        sql(f"WITH v AS (SELECT iban FROM {T}) SELECT count(*) n FROM v"),
+        sql(f"UPDATE {T} SET iban = 'x' WHERE status = 'a;b'"),
+        sql(f"INSERT INTO {T} (vendor_id, iban) VALUES (1, 'x')"),
+        sql(f"ALTER TABLE prod.sales.orders ADD COLUMN iban STRING;\nSELECT iban FROM {T};"),
+    ],
+)
+def test_an_invented_column_is_caught_however_it_is_listed(claims, text):
+    assert absent(claims(text)) == [f"{T}.iban"]
+    assert absent(claims(text.replace("iban", "created_at"))) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("It reads `finance.payments` and `hive.legacy.vendors`.", ["finance.payments", "hive.legacy.vendors"]),
+        ("Data comes from finance.payments.", ["finance.payments"]),
+        ("See `prd.erp.vendors`.", ["prd.erp.vendors"]),
+        ("Vendors are in the finance.vendor_master table.", ["finance.vendor_master"]),
+        ("| Table | Use |\n|---|---|\n| finance.payments | Spend |", ["finance.payments"]),
+        ("It reads `app.sessions`.", ["app.sessions"]),
+        ("`prod.erp.vendor_old` (new rows arrive daily)", ["prod.erp.vendor_old"]),
+        ("`prod.erp.vendor_old` is not found in most joins.", ["prod.erp.vendor_old"]),
+        ("Add `prod.erp.vendor_kpi` to the dashboard.", ["prod.erp.vendor_kpi"]),
+        ("`sales.orders.zip`", ["prod.sales.orders.zip"]),
+        ("`prod.analytics.sessions_*`", ["prod.analytics.sessions_*"]),
+        ("`analytics.sessions_YYYYMMDD`", ["analytics.sessions_*"]),
+        ("`prod.analytics.events_*.page`", ["prod.analytics.events_20260102.page"]),
+        ('`lake.erp.payer."Tax Number"`', ["lake.erp.payer.Tax Number"]),
+        ("`shop.baskets` and `shop.carts.tax`", ["shop.baskets", "shop.main.carts.tax"]),
+        ("[loader](src/etl/nope.py), [it](../../grounding/nope.py#L3)", ["src/etl/nope.py", "grounding/nope.py"]),
+        ("See `docs/runbook.md`.", ["docs/runbook.md"]),
+    ],
+)
+def test_other_invented_names_are_caught(claims, text, names):
+    assert absent(claims(text)) == names
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Use `app.config`, `config.timeout` and `logs.info`. It reads `config.timeout`, then reads `os.environ`.",
+        "It reads `payload.vendor_id`; the value comes from `settings.region`. Import it from `myapp.sales.models`.",
+        "The topics `sales.order.created` and `sales.refunds`; the `erp.vendor.updated` event; `erp.vendor.merged`.",
+        "| Topic | Use |\n|---|---|\n| `sales.refunds` | Audit |",
+        "Set `delta.enablecdf` on the table. `pandas.merge` returns a table. `ui.grid` renders table rows.",
+        '```python\norders = spark.table("prod.sales.orders")\nprint(orders.columns, orders.rows)\n```',
+        "`prod.analytics.events_YYYYMMDD`, `analytics.events_{date}`, `analytics.events_2026*`, `dim_vendor.tax_*`",
+        '`lake.erp.payer.Tax ID`, lake.erp.payer."Tax ID", `shop.main.Order Details.Unit Price`, `shop.carts.total`',
+        "Export `sales.orders.csv`, and unpack the archive `sales.orders.zip`. It is in sales.orders.Then load it.",
+        "[PRD](prd.md), [up](../plans/notes.md), [part](#erp.gone), [real](grounding/claim.py) and `docs/prd.md`",
+        f"### `prod.erp.scores` (new){GRID}| grade | string | |",
+        f"### `prod.erp.scores` (new table, built from `{T}`){GRID}| grade | string | |",
+        f"### `prod.erp.scores` (new)\n\nSource: `{T}`{GRID}| grade | string | |",
+        f"`prod.erp.scores` (new)\n\nIt is filled from `{T}`.{GRID}| grade | string | |",
+        f"Add these to `{T}`:{GRID}| grade | string | |\n\nThen read `{T}.grade`.",
+        f"### {T}{GRID}| `grade` (new) | string | |\n| tier | string | New column |\n| Tax ID | string | |",
+        f"### {T}\n\n## The API{GRID}| grade | string | |",
+        f"The report built from `{T}` shows:{GRID}| grade | string | |",
+        f"### {T}\n\n| Field | Value |\n|---|---|\n| Owner | finance |\n| row_count | 5 |",
+        f"### {T}\n- Owner: finance\n- refreshed daily\n- `status`: one of\n  - `on_hold`\n  - `in_use`",
+        f"Values of `{T}.status`:\n- `on_hold`: blocked\n\nJobs that read `{T}`:\n- `vendor_nightly`: loads it",
+        f"Add a `grade` column and a `risk_tier` column to `{T}`. Then `{T}` has `grade` and `risk_tier`.",
+        f"`{T}` will have `grade`. `{T}` has a new `tier` column. `{T}` has no `iban` column.",
+        f"`{T}` contains `on_hold` vendors, `{T}` has `NULL`, `{T}` (`delta`), {T} (daily, partitioned), {T}: big",
+        f"`{T}` (`vendor_id` bigint, `name`), and `{T}` has columns for names and addresses.",
+        f"| Column | Type | From |\n|---|---|---|\n| `legal_name` | string | `{T}` |",
+        sql(f"ALTER TABLE {T} ADD COLUMNS (a INT, b DECIMAL(9, 2));\nSELECT v.a, b FROM {T} v;"),
+        sql("SELECT o.total FROM prod.sales.orders o;\nWITH o AS (SELECT 1 spend) SELECT o.spend FROM o;"),
+        sql(
+            f'SELECT CASE WHEN status = "x" THEN 1 END flag, name::text, cast(tax_id AS bigint) FROM {T} ORDER BY flag'
+        ),
+        sql(f"SELECT extract(year FROM created_at), dateadd(day, -1, current_date) FROM {T} -- risk, score"),
+        sql(
+            f"SELECT 1 FROM {T} WHERE created_at > DATE '2026-01-01' - INTERVAL 3 DAY OR name IN (:a, ${{b}}, @c, <d>)"
+        ),
+        sql(f"SELECT row_number() OVER (PARTITION BY name ORDER BY tax_id DESC NULLS LAST) rn FROM {T} QUALIFY rn = 1"),
+        sql("SELECT filter(tags, t -> t > 1), aggregate(tags, 0, (a, b) -> a + b) FROM prod.erp.fact_invoice"),
+        sql(f"WITH c (k, n) AS (SELECT name, count(*) FROM {T} GROUP BY ALL) SELECT k, n FROM c"),
+        sql(f"SELECT total, score FROM {T}, prod.sales.orders, scratch"),
+        sql("SELECT tag FROM prod.erp.fact_invoice LATERAL VIEW explode(tags) t AS tag"),
+        sql(f"SELECT name FROM {T}\n\nSELECT total FROM prod.sales.orders"),
+        sql("CREATE TABLE prod.erp.scores (grade INT);\nSELECT grade FROM prod.erp.scores;"),
+    ],
+)
+def test_what_only_looks_like_a_claim_passes(claims, text):
+    assert absent(claims(text)) == []
+
+
+def test_a_column_that_an_earlier_document_adds_is_new(claims):
+    earlier = [sql(f"ALTER TABLE {T} ADD COLUMN grade INT")]
+    assert [claim.verdict.standing for claim in claims(f"`{T}.grade`", earlier)] == ["new"]
+
+
+def test_a_column_in_sql_has_its_own_line_and_a_suggestion_stands_once(claims):
+    *_, column = sorted(claims(sql(f"SELECT\n  'a\nb',\n  iban\nFROM {T}")), key=lambda claim: claim.verdict.name)
+    assert column.lines == (5,)
+    (table,) = claims("`prod.analytics.events_of_all_kinds_ever_seen`")
+    assert table.verdict.near == ("prod.analytics.events_20260102",)
+
+
+def test_names_outside_the_synced_scope_are_asked_of_the_workspace(databricks, monkeypatch, tmp_path):
+    monkeypatch.delenv("DATABRICKS_WAREHOUSE_ID")
+    unity = UnityService(databricks)
+    for name in ("main.erp.vendor", "main.hr.staff", "other.crm.account", "other.pay.slip"):
+        unity.put(name, "id")
+    unity.deny("other.pay")
+    text = "main.hr.staff, other.crm.account, other.crm.account.iban, other.crm.fake, other.pay.slip, os.path.join"
+    found = Grounding(Sources(tmp_path, ["databricks:main.erp"], [], tmp_path)).claims(text)
+    assert [claim.verdict.standing for claim in found] == ["found", "found", "absent", "absent", "unverified"]
