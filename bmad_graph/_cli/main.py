@@ -22,6 +22,7 @@ from bmad_graph._cli import (
     run_commands,
     serve_command,
     studio_command,
+    worker_command,
 )
 from bmad_graph._cli.exit_codes import INTERRUPTED
 from bmad_graph._cli.output import note, print_json
@@ -51,6 +52,7 @@ app.command("report")(report_command.report)
 app.command("serve")(serve_command.serve)
 app.command("studio")(studio_command.studio)
 app.command("mcp")(mcp_command.mcp)
+app.command("worker")(worker_command.worker)
 app.command("check")(check_command.check)
 app.add_typer(catalog_commands.app, name="catalog")
 app.add_typer(jira_commands.app, name="jira")

@@ -28,7 +28,7 @@ def worker(
     from bmad_graph._workers.worker import RunWorker
 
     logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("bmad_graph").setLevel(logging.INFO)
+    logging.getLogger("bmad_graph._workers").setLevel(logging.INFO)
 
     async def work() -> None:
         closing, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -37,9 +37,12 @@ def worker(
             signal.signal(number, signal.SIG_DFL)  # A second signal ends it at once, which loses nothing more.
             loop.call_soon_threadsafe(closing.set)
 
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, close)
-        await RunWorker(cluster, max_running).work(closing)
+        earlier = {number: signal.signal(number, close) for number in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            await RunWorker(cluster, max_running).work(closing)
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
 
     asyncio.run(work())
     if as_json:

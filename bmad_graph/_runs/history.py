@@ -12,9 +12,8 @@ from bmad_graph._store.run_store import RunStore, session_ids
 def inspect_run(project: Path, session_id: str) -> RunRecord:
     """The run's record. One that says `running` and holds no lock was killed."""
     record = _as_it_stands(store := RunStore(project, session_id))
-    if record.result.findings or record.result.error:
-        with suppress(OSError):
-            store.fetch_kept()  # They may point to one.
+    with suppress(OSError):
+        store.fetch_files(record.result)
     return record
 
 

@@ -20,7 +20,7 @@ from pydantic import BaseModel, ValidationError
 from bmad_graph._errors import InputError, RunError, did_you_mean
 from bmad_graph._store.choice import database_for
 from bmad_graph._store.events import Event, ModelCalled, Usage
-from bmad_graph._store.record import FORMAT_VERSION, RunRecord
+from bmad_graph._store.record import FORMAT_VERSION, BmadResult, RunRecord
 from bmad_graph._text.files import write_atomically
 from bmad_graph._workflow.model import Workflow
 
@@ -149,8 +149,8 @@ class RunStore:
         self._write(part, text.encode(errors="replace"))
         return (self.folder / part).relative_to(self.project).as_posix()
 
-    def fetch_kept(self) -> None:
-        """Bring here the texts that other machines have set aside. In files, there are no other machines."""
+    def fetch_files(self, result: BmadResult) -> None:
+        """Bring here what the result points to on other machines. In this form there are none."""
 
     def refresh_documents(self) -> None:
         """Replace this machine's stale copies of what the run has since written on others."""

@@ -33,6 +33,7 @@ class TemporalJobs:
         except BaseException:
             self.close()
             raise
+        cluster.database.catch_up = self._checkout.catch_up
 
     @contextmanager
     def reserve(self) -> Iterator[None]:
@@ -71,6 +72,7 @@ class TemporalJobs:
 
     def close(self) -> None:
         if not self._loop.is_closed():
+            self._cluster.database.catch_up = lambda: None
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()

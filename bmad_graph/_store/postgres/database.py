@@ -6,7 +6,7 @@ A transaction is always sent as one message. So a process that freezes never lea
 import atexit
 import selectors
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
@@ -43,7 +43,9 @@ class Database:
     def __init__(self, url: str, project_id: str) -> None:
         self.project_id = project_id
         self.locks = Locks(self)
-        self._options = _DEFAULTS | _parsed(url) | {"client_encoding": "UTF8"}
+        self._options: dict[str, Any] = _DEFAULTS | _parsed(url) | {"client_encoding": "UTF8"}
+        self.catch_up: Callable[[], None] = lambda: None
+        """Set by a process that shows documents which only workers write."""
         self._schema = f"bmad_graph_{project_id}"
         self._idle: list[Connection] = []
         self._places = threading.Semaphore(MAX_CONNECTIONS)

@@ -82,7 +82,7 @@ def refresh_own_documents(store: "PostgresRunStore") -> None:
 def _update(project: Path, path: str, data: bytes | None, known: list[str], *, if_missing: bool) -> None:
     folder, name = OutputFolder(project, project, str(PurePosixPath(path).parent)), PurePosixPath(path).name
     # A path that is unfit in this checkout concerns only the run that uses it, which will say so.
-    with suppress(InputError):
+    with suppress(InputError, NotADirectoryError, IsADirectoryError):
         here, text = folder.read(name), None if data is None else zlib.decompress(data).decode()
         if here != text and (if_missing if here is None else content_hash(here) in known):
             folder.remove(name) if text is None else folder.write(name, text)

@@ -11,7 +11,7 @@ from bmad_graph._store.choice import database_for
 from bmad_graph._store.events import Event
 from bmad_graph._store.postgres.database import Database, Statement
 from bmad_graph._store.postgres.documents import SharedFolder, refresh_own_documents
-from bmad_graph._store.record import RunRecord
+from bmad_graph._store.record import BmadResult, RunRecord
 from bmad_graph._store.run_store import CANCEL, RECORD, STATE_FOLDER, RunStore, state_folder
 from bmad_graph._text.files import write_atomically
 
@@ -54,11 +54,13 @@ class PostgresRunStore(RunStore):
 
     def keep(self, name: str, text: str) -> str:
         path = super().keep(name, text)
-        self.fetch_kept()
+        self._copy_here("kept/")
         return path
 
-    def fetch_kept(self) -> None:
-        self._copy_here("kept/")
+    def fetch_files(self, result: BmadResult) -> None:
+        self.database.catch_up()
+        if result.findings or result.error:
+            self._copy_here("kept/")
 
     def refresh_documents(self) -> None:
         refresh_own_documents(self)
