@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
+from starlette.types import ASGIApp
 
 from bmad_graph._errors import BmadError, InputError
 from bmad_graph._server import pages, routes
@@ -21,8 +22,14 @@ from bmad_graph._server.service import Service
 from bmad_graph._server.streams import Streams
 
 
+class _GatedApp(FastAPI):
+    def build_middleware_stack(self) -> ASGIApp:
+        """Ordinary middleware would come after the framework's own, which can answer by itself."""
+        return Gate(super().build_middleware_stack(), self.state.access)
+
+
 def create_app(service: Service, access: Access, relay: Relay | None = None) -> FastAPI:
-    app = FastAPI(
+    app = _GatedApp(
         title="bmad-graph",
         version=version("bmad-graph"),
         # FastAPI's own pages load scripts from other hosts.
@@ -39,7 +46,6 @@ def create_app(service: Service, access: Access, relay: Relay | None = None) -> 
         app.include_router(webhook.router)
     for kind in (BmadError, RequestValidationError, HTTPException, OSError, Exception):
         app.add_exception_handler(kind, _refuse)
-    app.add_middleware(Gate, access=access)
     return app
 
 

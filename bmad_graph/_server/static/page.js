@@ -1,7 +1,7 @@
 // The server draws every page and escapes its text. This posts forms to the API, and swaps in parts that have changed.
 const POLL_MS = 3000;
 const GATHER_MS = 120;
-const SETTLE_MS = 600;
+const SETTLE_MS = 400;
 
 const live = document.body.dataset;
 const partsOf = (page) => [...page.querySelectorAll("[data-part]")];
@@ -10,7 +10,6 @@ const toggled = new Map();
 const askedNow = () => document.querySelector("[data-question]")?.dataset.question;
 let typed = "";
 let answered = null;
-let shownAt = -SETTLE_MS;
 let isOutOfTouch = false;
 
 function say(place, text) {
@@ -29,6 +28,14 @@ function weighAnswer() {
   document.getElementById("send")?.classList.toggle("primary", hasWords);
 }
 
+function settle() {
+  // A click that was meant for the last question must not answer one that has only just appeared.
+  const form = document.querySelector("[data-question]");
+  if (!form) return;
+  form.ariaBusy = "true";
+  setTimeout(() => (form.ariaBusy = null), SETTLE_MS);
+}
+
 function swap(page) {
   const [asked, focused] = [askedNow(), document.activeElement?.id];
   for (const part of partsOf(page)) {
@@ -43,7 +50,7 @@ function swap(page) {
   if (box && box.value !== typed) box.value = typed;
   weighAnswer();
   if (askedNow() === asked) return;
-  shownAt = performance.now();
+  settle();
   if (asked && asked !== answered) {
     tell(`Question ${asked} was settled elsewhere.${typed ? " Your text is kept, and was not sent." : ""}`);
   }
@@ -128,9 +135,7 @@ async function post(form, button) {
 document.addEventListener("submit", async (event) => {
   event.preventDefault();
   const [form, button] = [event.target, event.submitter];
-  // A click that was meant for the last question must not answer one that has only just appeared.
-  const isTooSoon = form.dataset.question && performance.now() - shownAt < SETTLE_MS;
-  if (form.ariaBusy || isTooSoon || (button?.dataset.confirm && !confirm(button.dataset.confirm))) return;
+  if (form.ariaBusy || (button?.dataset.confirm && !confirm(button.dataset.confirm))) return;
   const alert = form.querySelector("[role=alert]") ?? document.getElementById("trouble");
   say(alert, "");
   [form.ariaBusy, answered] = ["true", askedNow()];

@@ -1,0 +1,119 @@
+"""The page in Chromium, on the starter pack, with text that would run if it were markup."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from support.model_server import Answer, call
+from support.project import DESIGN, FRAME, PROBLEM, Project
+from support.scripted_model import diligent, finish, write
+from support.serving import TOKENS, TOKENS_TEXT, serving
+
+MARKUP = '"><script>ran=1</script><img src=x onerror=ran=1> [a](javascript:ran=1)'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH.")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        )
+
+
+@pytest.fixture
+def page(browser):
+    page, faults = browser.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+    yield page
+    page.close()
+    assert not faults
+
+
+def press(page, name, question=None):
+    if question:
+        expect(page.locator(f"[data-question={question}]")).to_be_visible()
+    page.get_by_role("button", name=name).first.click()
+
+
+def assert_inert(page):
+    assert page.locator("body :is(script, img, [onerror], [style], a[href^=javascript])").count() == 0
+    assert page.evaluate("window.ran") is None
+
+
+def test_a_reviewer_signs_in_starts_a_run_and_answers_it(page, mini, gemini, held, monkeypatch):
+    monkeypatch.setenv("BMAD_GRAPH_TOKENS", TOKENS_TEXT)
+    gemini.queue(
+        FRAME,
+        Answer(call("ask_user", question=f"Which? {MARKUP}", options=[f"This {MARKUP}", "That"])),
+        Answer(write(f"## Scope\n\n{MARKUP}"), finish(MARKUP)),
+        Answer(write("## Scope\n\nNo pharmacies."), finish()),
+    )
+    with serving(mini) as api:
+        api.headers["Authorization"] = f"Bearer {TOKENS['ci']}"
+        page.goto(f"{api.url}/new")
+        for token in ("wrong", TOKENS["kim"]):
+            page.get_by_label("Your token").fill(token)
+            press(page, "Sign in")
+            expect(page.get_by_text("That is not one of" if token == "wrong" else "Sign out")).to_be_visible()
+        assert TOKENS["kim"] not in str(page.context.cookies())
+        page.get_by_label("What is wrong").fill(MARKUP)
+        press(page, "Start")
+        expect(page.locator(".question")).to_contain_text("<script>")
+        assert_inert(page)
+        press(page, "This", "q1")
+        expect(page.locator(".change")).to_contain_text(MARKUP)
+        assert_inert(page)
+        page.get_by_label("Ask for a change").fill("Leave pharmacies out.")
+        expect(page.get_by_role("button", name="Approve")).to_be_disabled()
+        press(page, "Send")
+        expect(page.locator(".diff ins")).to_have_text("No pharmacies.")
+        press(page, "Approve", "q3")
+
+        expect(page.locator(".going .box.current")).to_contain_text(DESIGN)
+        held[1].set()
+        page.get_by_label("Ask for a change").fill("Half a thought")
+        name = page.url.rpartition("/")[2]
+        api.answer("continue", "q4", name).raise_for_status()
+        expect(page.locator("[data-question=q5] textarea")).to_have_value("Half a thought")
+        expect(page.locator("#trouble")).to_contain_text("q4 was settled elsewhere")
+        page.get_by_label("Ask for a change").clear()
+        press(page, "Approve")
+        expect(page.locator(".standing .pill")).to_have_text("Complete")
+        expect(page.locator("details.document")).to_contain_text("No pharmacies.")
+        answers = [(event["by"], event["text"]) for event in api.events(name) if event.get("type") == "answered"]
+        assert answers[:2] == [("kim", f"This {MARKUP}"), ("kim", "Leave pharmacies out.")]
+        assert answers[2:] == [(person, "continue") for person in ("kim", "ci", "kim")]
+        for link, shown in (("Report", "Run report"), (None, "Complete")):
+            page.get_by_role("link", name=link).click() if link else page.goto(api.url)
+            expect(page.locator("main")).to_contain_text(shown)
+            assert_inert(page)
+
+
+def test_from_an_agents_menu_through_a_limit_and_a_proposal_on_a_phone(page, gemini, tmp_path):
+    page.set_viewport_size({"width": 390, "height": 800})
+    with serving(Project(tmp_path).add_starter_pack()) as api:
+        page.goto(f"{api.url}/agents")
+        page.get_by_role("link", name="Create Empathy Map").click()
+        page.get_by_label("What is wrong").fill(f"{PROBLEM} {'W' * 200}")
+        page.get_by_text("More options").click()
+        page.get_by_label("Cost limit").fill("0.000001")
+        press(page, "Start")
+        page.get_by_label("New limit in US dollars").fill("5")
+        press(page, "Resume")
+        press(page, "Test with a method", "q1")
+        gemini.otherwise = lambda request: Answer(write("## Risks\n\nA new one.", request.document), finish())
+        page.locator(".options button").first.click()
+        expect(page.locator(".change")).to_contain_text("Would add")
+        gemini.otherwise = diligent
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        press(page, "Accept", "q3")
+        expect(page.locator("details.document").first).to_contain_text("A new one.")
+        press(page, "Cancel run", "q4")
+        expect(page.locator(".standing .pill")).to_have_text("Cancelled")
+        page.goto(f"{api.url}/runs/nothing")
+        expect(page.locator("main")).to_contain_text("There is no run")
