@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from bmad_graph._engine.prompting import tool_declarations
+from bmad_graph._engine import prompting
 from bmad_graph._text.safe_yaml import load_yaml
 
 ANSWER_TOOL = "finish_task"
@@ -15,8 +15,7 @@ _FOLDER = Path(__file__).with_name("prompts")
 _ENVIRONMENT = Environment(
     loader=FileSystemLoader(_FOLDER), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, auto_reload=False
 )
-# Clients read the list of tools once, so it holds all that any run may offer. Web search needs a Gemini model.
-_ABILITIES = frozenset({"subagents", "skills", "scripts", "halting", "log", "result", "code", "python"})
+_ENGINE_TOOLS = Path(prompting.__file__).with_name("prompts") / "tools.yaml"
 
 
 def render(template: str, /, **values: Any) -> str:
@@ -43,11 +42,18 @@ def turn_tools() -> dict[str, dict[str, Any]]:
     texts, tools = _yaml("tools"), {}
     turn, answer = {"turn": texts["turn"]}, texts[ANSWER_TOOL]
     for role in ("planner", "analyst"):
-        for function in (each["function"] for each in tool_declarations(role, _ABILITIES)):
+        for function in (each["function"] for each in prompting.tool_declarations(role, _abilities(role))):
             name, schema = function["name"], function["parameters"]
             description = say(f"tool_of_{role}", description=texts["reworded"].get(name, function["description"]))
             tools[name] = _declared(description, turn | schema["properties"], ["turn", *schema["required"]])
     return tools | {ANSWER_TOOL: _declared(answer["description"], turn | answer["arguments"], ["turn", "text"])}
+
+
+def _abilities(role: str) -> frozenset[str]:
+    """Clients read the list of tools once, so it holds all that any run may offer. Web search needs a Gemini model."""
+    tools = load_yaml(_ENGINE_TOOLS.read_text(encoding="utf-8"))[role].values()
+    entries = [entry for tool in tools for entry in (tool, *tool.get("arguments", {}).values())]
+    return frozenset(entry["needs"] for entry in entries if entry.get("needs") not in (None, "web"))
 
 
 def _declared(description: str, arguments: dict[str, Any], required: list[str]) -> dict[str, Any]:

@@ -35,6 +35,20 @@ def test_what_was_sent_is_not_sent_again_until_it_is_asked_for(mini, assistant_i
     assert "## Risks" in again and assistant.turn == turn
 
 
+def test_a_write_that_has_not_seen_a_hand_edit_is_not_used(mini, assistant_in):
+    assistant = assistant_in(mini)
+    assistant.start()
+    assistant.write("## Problem\n\nTwice.")
+    assistant.finish()
+    mini.edit("Twice.", "Three times.")
+
+    told = assistant.fail("write_planning_artifact", filename="plan.md", content="## Problem\n\nTwice, daily.")
+    assert "your call was not used" in told and "Three times." in told
+    assistant.write("## Design\n\nMerge them.")
+    assistant.finish()
+    assert "Three times." in mini.read() and "Merge them." in mini.read()
+
+
 def test_a_section_that_changes_back_is_sent_again():
     old, new = (f'<document name="a.md">\n## A\n\n{LONG}{end}\n</document>' for end in ("", " More."))
     assert (fold(old, new), fold(new, old)) == (old, new)
@@ -108,7 +122,7 @@ def test_the_analyst_must_look_first_and_answer_in_the_end(mini, assistant_in):
     assert "up to 6 lookups" in assistant.do("discover_context", request="Vendors?")
     assert "Make a lookup before you answer." in assistant.fail("finish_task", text="Somewhere.")
     turn = assistant.turn
-    assistant.fail("get_repo_file", path="nowhere.sql")
+    assert assistant.fail("get_repo_file", path="nowhere.sql").startswith("Error:")
     assert assistant.turn == turn
     told = [assistant.do("metadata_keyword_search", keyword=f"vendor {number}") for number in range(4)]
 

@@ -20,7 +20,7 @@ repeated_call: >-
   You have made this very call already, and the repeat changed nothing. If you missed its result, resume_run shows it.
   Otherwise go on. turn="{turn}"
 empty_answer: finish_task takes `turn` and `text`, which may not be empty. Nothing was changed.
-not_taken: The run had moved on, so your call was not used. This is how it stands.
+not_taken: The run or its document changed meanwhile, so your call was not used. This is how it stands now.
 no_question_id: Run {run} waits on question {question}. Pass that as `question`, so that the answer can't reach another.
 more: '[This result goes on. Before anything else, call read_more with part "{part}".]'
 no_part: There is no part {part!r} any more. Repeat the call that gave it or, for a turn, call resume_run.
