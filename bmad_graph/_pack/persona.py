@@ -11,7 +11,7 @@ from bmad_graph._pack.files import PackFiles
 from bmad_graph._pack.layout import PACK_NAMES, pack_in
 
 # Code shows the menu and loads the files, so rules about those would only mislead a model.
-_FOR_AN_IDE = re.compile(r"\bmenu (?:items?|triggers?)\b|\bactivation step\b", re.IGNORECASE)
+_FOR_AN_IDE = re.compile(r"\bmenu (?:items?|triggers?)\b|\bactivation step\b|\buntil exit\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from bmad_graph._pack.routes import WorkflowRoute
 from bmad_graph._text.variables import fill
 from bmad_graph._workflow.company import elicitation_methods, party_guests
 from bmad_graph._workflow.customisation import Customisation
+from bmad_graph._workflow.lean import lean
 from bmad_graph._workflow.model import END, Dialect, Step, Workflow
 from bmad_graph._workflow.prose import joined
 from bmad_graph._workflow.purpose import foreign_purpose
@@ -53,7 +54,7 @@ def load_workflow(
         if error.code == "unknown_intent":
             raise
         raise InputError(error.code, f"Cannot load `{route.name}`. {error.message}") from error
-    workflow = workflow.model_copy(update={"methods": elicitation_methods(pack), "guests": party_guests(pack)})
+    workflow = lean(workflow).model_copy(update={"methods": elicitation_methods(pack), "guests": party_guests(pack)})
     return _with_persona(pack, route, workflow, persona_loader or BmadPersonaLoader())
 
 

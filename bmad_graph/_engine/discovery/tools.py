@@ -19,7 +19,8 @@ _LANGUAGES: dict[str, Language] = {"sql": "sql", "python": "python", "pyspark": 
 
 def analyst_tools(sources: Sources) -> tuple[dict[str, Any], ...]:
     languages = {kind.partition("-")[2] for kind in sources.executor.kinds}
-    return tool_declarations("analyst", frozenset(languages | {"code"} if languages else ()))
+    held = {"code": languages, "repositories": sources.has_repositories}
+    return tool_declarations("analyst", frozenset(languages | {name for name, holds in held.items() if holds}))
 
 
 def as_source(table: Table, matching: list[str]) -> dict[str, Any]:

@@ -3,31 +3,29 @@
 planner:
   write_planning_artifact:
     description: >-
-      Write to a document. By default the content is merged by heading: a known section's own text is replaced,
-      subsections that you do not send are kept, and a new section is added at the end of its parent.
-      Put a subsection's parent heading above it. Long content can come in several calls.
+      Write to a document, in as many calls as you need. Content is merged by heading: a known section's own text is
+      replaced, its subsections are kept, and a new one is added. Put a subsection's parent heading above it.
     required: [filename, content]
     arguments:
-      filename: {type: string, description: "As on the Document line. Another name makes another file."}
-      content: {type: string, description: "Markdown that begins with a heading, or a whole file of another type."}
+      filename: {type: string}
+      content: {type: string, description: "Markdown from a heading on, or a whole file of another type."}
       mode:
         type: string
-        enum: [merge, edit, append, replace, remove, rename]
         description: >-
-          edit swaps `passage` for the content; replace rewrites the whole document; remove drops the section
-          whose heading is the content; rename takes the new name as the content.
-      passage: {type: string, description: "For edit: exact text that occurs once, or a template slot."}
+          merge (default); edit swaps `passage` for the content; append; replace the whole document; remove the section
+          whose heading is the content; rename the file to the content.
+      passage: {type: string, description: "Exact text that occurs once, or a template slot."}
   finish_step:
-    description: End this step. Call it last, in the same reply as your writes.
+    description: End this step, in the same reply as your writes.
     required: [summary]
     arguments:
       summary: {type: string, description: One sentence.}
-      next_step: {type: string, description: "One from the Next line. The first is the default."}
-      notes: {type: string, description: "Facts and decisions for later steps that are not in the document."}
-      frontmatter: {type: string, description: "YAML for keys that the step says to save, progress aside."}
-      assumptions: {type: array, items: {type: string}, description: "New ones that are not tagged in the document."}
-      open_questions: {type: array, items: {type: string}, description: "New ones, each saying who could answer."}
-      settled: {type: array, items: {type: string}, description: "Ids, such as Q2, that no longer apply."}
+      next_step: {type: string, description: "From the Next line. Default: the first."}
+      notes: {type: string}
+      frontmatter: {type: string, description: YAML.}
+      assumptions: {type: array, items: {type: string}, description: "New ones not tagged in the document."}
+      open_questions: {type: array, items: {type: string}, description: "New ones, each with who could answer."}
+      settled: {type: array, items: {type: string}, description: "Ids such as Q2."}
       decisions:
         needs: log
         type: array
@@ -35,28 +33,28 @@ planner:
         description: "Lines for the decision log, each with its reason. Start one with `(change)` or the like to type it."
       result: {needs: result, type: string, description: "YAML for the closing result's keys."}
   discover_context:
-    description: Have an analyst answer one question from the data catalog and the repositories.
+    description: Have an analyst answer one self-contained question from the data catalog and the repositories.
     required: [request]
     arguments:
-      request: {type: string, description: "Self-contained: the analyst sees nothing else."}
+      request: {type: string}
   ask_user:
-    description: Ask a person, if one attends.
+    description: Ask the user.
     required: [question]
     arguments:
       question: {type: string}
       options: {type: array, items: {type: string}}
   load_workflow_file: &load_workflow_file
-    description: Read a file of the pack, the project or a repository that is not already shown.
+    description: Read a pack, project or repository file that is not shown.
     required: [path]
     arguments:
       path: {type: string}
-      section: {type: string, description: "A heading, to read only that section."}
+      section: {type: string, description: A heading.}
       start_line: {type: integer}
   search_project: &search_project
-    description: Find lines in the project's files or, without text, the files' names.
+    description: Find lines (text, or a|b) in the project's files, or file names (glob).
     arguments:
-      text: {type: string, description: "Plain text, or alternatives as a|b."}
-      glob: {type: string, description: "A folder, or a pattern such as *.sql."}
+      text: {type: string}
+      glob: {type: string}
   list_workflow_steps:
     description: List a workflow's steps.
     arguments:
@@ -73,14 +71,16 @@ planner:
       name: {type: string}
   run_subagent:
     needs: subagents
-    description: Have a subagent do a task. It sees the brief and the document, and can read what you can.
+    description: >-
+      Hand a self-contained task to a fresh context that sees the brief and the document: for reviews and unread
+      sources, never for what you can see. Several in a reply run side by side.
     required: [task]
     arguments:
-      task: {type: string, description: "Self-contained, naming any file or skill that it needs."}
-      save_as: {type: string, description: "A Markdown file for its result, beside the document."}
+      task: {type: string}
+      save_as: {type: string, description: A Markdown file for its result.}
   web_research: &web_research
     needs: web
-    description: Search the web. Gives an answer with its sources.
+    description: Search the web. Send no private name or figure, and cite only the links that it returns.
     required: [question]
     arguments:
       question: {type: string}
@@ -118,17 +118,20 @@ analyst:
       code: {type: string}
       language: {needs: python, type: string, enum: [sql, python]}
   repo_filename_search:
+    needs: repositories
     description: Find repository files by their path.
     required: [keyword]
     arguments:
       keyword: {type: string, description: "A few words, a pattern with %, or alternatives as a|b."}
   repo_content_search:
+    needs: repositories
     description: Find lines in repository files, such as the uses of a table.
     required: [text]
     arguments:
       text: {type: string, description: "Plain text, or alternatives as a|b."}
       glob: {type: string, description: "A folder, or a pattern such as *.sql."}
   get_repo_file:
+    needs: repositories
     description: Read a repository file.
     required: [path]
     arguments:

@@ -1,0 +1,68 @@
+"""Orders that the engine carries out itself are left out of a step, and nothing else is."""
+
+import re
+
+import pytest
+from support.packs import compile_chore
+from support.releases import installed_release
+
+from bmad_graph._pack.pack import Pack
+from bmad_graph._workflow import load
+from bmad_graph._workflow.lean import lean
+
+BOOKKEEPING = [
+    "- 🛑 NEVER generate content without user input",
+    "- Update frontmatter, adding this step to the end of the list of stepsCompleted",
+    "- FORBIDDEN to load next step until C is selected",
+    "- IF A: Run advanced elicitation on the pears, and ask whether they accept",
+    "After user selects 'C', load `./step-02-sort.md` to sort the fruit.",
+    "### 4. Present MENU OPTIONS\n\nShow the pears that were picked.\n\nWhat would you like to do?",
+]
+CONTENT = [
+    "- FORBIDDEN to sort the fruit (that is the next step)",
+    "- Update frontmatter with the ripeness",
+    "Never weigh a crate without user input on its tare.",
+    "[R] Review - list every bruise, then redisplay menu",
+    "Use Advanced Elicitation for a second opinion.",
+    "### Judge it with Advanced Elicitation\n\nRate each crate.",
+    "```markdown\nALWAYS halt and wait for user input\n```",
+    "### Present MENU OPTIONS\n\nWhich rows are ripe?",
+    "- IF C: Append the content to the document, then load `./step-02-sort.md`",
+]
+
+
+def first_step(folder, text):
+    steps = {
+        "step-01-pick": f"# Pick\n\nThen load `./step-02-sort.md`, please.\n\n{text}",
+        "step-02-sort": "# Sort the fruit\n\nSort.",
+    }
+    return compile_chore(folder, steps).steps[0].text
+
+
+@pytest.mark.parametrize("text", BOOKKEEPING)
+def test_bookkeeping_goes(tmp_path, text):
+    assert first_step(tmp_path / "with", text) == first_step(tmp_path / "without", "")
+
+
+@pytest.mark.parametrize("text", CONTENT)
+def test_content_stays(tmp_path, text):
+    assert text.split("\n")[-1].partition("`./")[0] in first_step(tmp_path, text)
+
+
+def test_a_step_with_a_choice_keeps_its_menu(tmp_path):
+    menu = (
+        "### Present MENU OPTIONS\n\n- IF C: load `./step-02-sort.md`\n- IF X: load `./step-03-rest.md`\n\n[C] Continue"
+    )
+    steps = {"step-01-pick": menu, "step-02-sort": "Sort.", "step-03-rest": "Rest."}
+
+    assert len(re.findall(r"IF C|IF X|\[C\]", compile_chore(tmp_path, steps).steps[0].text)) == 3
+
+
+def test_upstreams_steps_shrink_and_keep_every_example(monkeypatch):
+    monkeypatch.setattr(load, "lean", lambda workflow: workflow)
+    pack = Pack.open(installed_release("6.0.4"))
+    whole = [load.load_workflow(pack, name) for name in ("create-prd", "validate-prd", "create-architecture")]
+    before, after = ("\n".join(s.text for w in each for s in w.steps) for each in (whole, map(lean, whole)))
+
+    assert len(after) < 0.85 * len(before)
+    assert re.findall(r"^```.*?^```", after, re.M | re.S) == re.findall(r"^```.*?^```", before, re.M | re.S)
