@@ -3,11 +3,13 @@
 import asyncio
 import re
 from datetime import timedelta
+from functools import partial
 
 from temporalio import workflow
 from temporalio.client import Client
-from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy
+from temporalio.common import Priority, RetryPolicy, WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import ActivityError
 from temporalio.service import RPCError
 
 from bmad_graph._errors import InputError
@@ -30,16 +32,16 @@ class RunWorkflow:
 
     @workflow.run
     async def run(self, session_id: str, takeover_seconds: float) -> None:
+        limits = {"start_to_close_timeout": timedelta(days=7), "heartbeat_timeout": timedelta(seconds=takeover_seconds)}
+        advance = partial(workflow.execute_activity, ADVANCE, session_id, **limits)
         # Temporal lets no workflow end with a signal unread, so an answer at the last moment gets a further round.
         while self._has_work:
             self._has_work = False
-            await workflow.execute_activity(
-                ADVANCE,
-                session_id,
-                start_to_close_timeout=timedelta(days=7),
-                heartbeat_timeout=timedelta(seconds=takeover_seconds),
-                retry_policy=_RETRIES,
-            )
+            try:
+                await advance(retry_policy=RetryPolicy(maximum_attempts=1))
+            except ActivityError:
+                # A plain retry would join the back of the queue.
+                await advance(retry_policy=_RETRIES, priority=Priority(priority_key=1))
 
     @workflow.signal
     def wake(self) -> None:
@@ -74,6 +76,6 @@ async def schedule(client: Client, cluster: Cluster, session_id: str, *, is_news
         task_queue=cluster.task_queue,
         id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
         start_signal="wake" if is_news else None,
-        task_timeout=timedelta(seconds=min(cluster.settings.takeover_seconds, 10)),
+        task_timeout=timedelta(seconds=min(cluster.settings.takeover_seconds, 5)),
         rpc_timeout=timedelta(seconds=CALL_SECONDS),
     )
