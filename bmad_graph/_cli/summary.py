@@ -58,6 +58,8 @@ def _print_question(question: dict[str, Any]) -> None:
 def describe_usage(usage: Usage) -> str:
     if not usage.model_calls:
         return "no model calls"
+    if not usage.input_tokens:
+        return f"{counted(usage.model_calls, 'model call')}, tokens and cost unknown"
     cost = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.3f}"
     tokens = f"{usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached), {usage.output_tokens:,} out"
     return f"{counted(usage.model_calls, 'model call')}, {tokens}, {cost}"

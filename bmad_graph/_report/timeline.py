@@ -57,6 +57,7 @@ class _Fold:
         self._position = 0
         self._last: Event | None = None
         self._open: list[tuple[str, Entry]] = []
+        self._is_an_assistants = False
 
     def take(self, event: Event) -> None:
         if self._last and not isinstance(event, e.RunStarted | e.Answered) and not self._find("wait"):
@@ -71,6 +72,8 @@ class _Fold:
         match event:
             case e.RunStarted():
                 self._start(event)
+            case e.RunEnded() if event.status == "waiting" and self._is_an_assistants:
+                pass  # Such a run waits for each reply.
             case e.RunEnded() if event.status in _STOPS and not self._find("wait"):
                 self._add("stop", event.status, event).failed = event.status in ("failed", "blocked")
             case e.StepStarted() if self._step != event.step:
@@ -110,7 +113,8 @@ class _Fold:
         is_same_stage, self._position = event.position == self._position, event.position
         # Tasks begin again, each with an entry of its own.
         self._open = [each for each in self._open if is_same_stage and each[1].kind in ("step", "discovery", "wait")]
-        if self._last and is_same_stage and not self._find("wait"):
+        self._is_an_assistants = event.model == "assistant"
+        if self._last and is_same_stage and not self._find("wait") and not self._is_an_assistants:
             self._add("resume", "" if isinstance(self._last, e.RunEnded) else "after an interruption", event)
 
     @property
