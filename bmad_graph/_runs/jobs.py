@@ -57,8 +57,6 @@ def open_jobs(
 
 def queue_start(jobs: Jobs, request: RunRequest) -> BmadResult:
     """As `start_run`, but it returns once the run is checked and recorded."""
-    if request.session_id is not None and RunStore(request.project, request.session_id).exists:
-        request = replace(request, flags=flags_for_resume(request.flags))
     return _queue(jobs, request, is_start=True)
 
 

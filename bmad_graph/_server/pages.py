@@ -23,6 +23,7 @@ from bmad_graph._runs.jobs import GOING_ON
 from bmad_graph._runs.pipeline import load_pipeline
 from bmad_graph._server.access import cookie_for
 from bmad_graph._server.bodies import SignIn
+from bmad_graph._server.diffs import rows_of
 from bmad_graph._server.gate import API, COOKIE
 from bmad_graph._server.routes import Runs
 from bmad_graph._server.service import document_names
@@ -104,6 +105,7 @@ def run(session_id: str, request: Request, service: Runs) -> Response:
         events=[json.loads(line) for line in lines[-RECENT_EVENTS:]],
         event_count=len(lines),
         ceilings=service.own_limits(),
+        rows_of=rows_of,
     )
 
 

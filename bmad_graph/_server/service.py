@@ -58,7 +58,7 @@ class Service:
             self.project,
             order.workflow,
             order.session_id,
-            {**self.flags, **self._limits(order)},
+            self._flags_for(order.session_id, order),
             brief=order.input,
             jira=order.jira,
             model=OUTLINE if order.outline else None,
@@ -72,7 +72,7 @@ class Service:
         request = RunRequest(
             self.project,
             session_id=session_id,
-            flags=flags_for_resume(self.flags),
+            flags=self._flags_for(session_id, Resumption()),
             answer=reply.answer,
             question_id=reply.question_id,
             answered_by=person,
@@ -80,7 +80,7 @@ class Service:
         return self._changed(queue_resume(self.jobs, request))
 
     def resume(self, session_id: str, wishes: Resumption) -> BmadResult:
-        flags = flags_for_resume(self.flags) | self._limits(wishes)
+        flags = self._flags_for(session_id, wishes)
         request = RunRequest(self.project, session_id=session_id, flags=flags, review=wishes.review)
         return self._changed(queue_resume(self.jobs, request))
 
@@ -109,13 +109,17 @@ class Service:
                 return on_disk
         return stored
 
-    def _limits(self, wishes: Resumption) -> dict[str, Any]:
-        asked = wishes.model_dump(include={"max_tokens", "max_cost"}, exclude_none=True)
+    def _flags_for(self, session_id: str | None, wishes: Resumption) -> dict[str, Any]:
+        """The server's limits also cap a run that began elsewhere, or under higher ones."""
+        record = self.store(session_id).load() if session_id and self.store(session_id).exists else None
+        limits = wishes.model_dump(include={"max_tokens", "max_cost"}, exclude_none=True)
         for name, ceiling in self.own_limits().items():
-            if ceiling is not None and asked.get(name, 0) > ceiling:
+            if ceiling is not None and limits.get(name, 0) > ceiling:
                 advice = f"Ask for less, or restart the server with a higher --{name.replace('_', '-')}."
                 raise InputError("limit_too_high", f"This server allows a run a {name} of {ceiling:,}. {advice}")
-        return asked
+            if ceiling is not None and record:
+                limits.setdefault(name, min(getattr(record, name) or ceiling, ceiling))
+        return {**(flags_for_resume(self.flags) if record else self.flags), **limits}
 
     def _changed(self, result: BmadResult) -> BmadResult:
         for tell in self.on_change:

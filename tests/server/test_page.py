@@ -51,7 +51,7 @@ def test_a_reviewer_signs_in_starts_a_run_and_answers_it(page, mini, gemini, hel
         FRAME,
         Answer(call("ask_user", question=f"Which? {MARKUP}", options=[f"This {MARKUP}", "That"])),
         Answer(write(f"## Scope\n\n{MARKUP}"), finish(MARKUP)),
-        Answer(write("## Scope\n\nNo pharmacies."), finish()),
+        Answer(write(f"## Scope\n\nNo pharmacies. {MARKUP}"), finish()),
     )
     with serving(mini) as api:
         api.headers["Authorization"] = f"Bearer {TOKENS['ci']}"
@@ -71,7 +71,8 @@ def test_a_reviewer_signs_in_starts_a_run_and_answers_it(page, mini, gemini, hel
         page.get_by_label("Ask for a change").fill("Leave pharmacies out.")
         expect(page.get_by_role("button", name="Approve")).to_be_disabled()
         press(page, "Send")
-        expect(page.locator(".diff ins")).to_have_text("No pharmacies.")
+        expect(page.locator(".diff ins mark")).to_have_text("No pharmacies.")
+        assert_inert(page)
         press(page, "Approve", "q3")
 
         expect(page.locator(".going .box.current")).to_contain_text(DESIGN)

@@ -85,6 +85,14 @@ def test_a_limit_is_raised_but_never_past_the_servers(mini, gemini):
         assert "Finance owns it." in gemini.requests[-1].text
 
 
+def test_the_servers_limit_caps_a_run_that_began_without_it(mini, gemini):
+    mini.run("job", review="frame")
+    with serving(mini, max_tokens=10) as api:
+        api.answer("continue", "q1")
+        assert api.settled()["question"]["id"] == "token_limit"
+    assert gemini.speakers == [FRAME]
+
+
 def test_cancelling_a_running_and_a_waiting_run(mini, held):
     with serving(mini, max_running=1, max_queued=0) as api:
         api.start(review="design")
