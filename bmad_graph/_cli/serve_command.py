@@ -49,13 +49,13 @@ def serve(
     given = dict(locals())
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise missing_extra("server", "`serve`")
-    from bmad_graph._runs.jobs import open_jobs
     from bmad_graph._server.access import access_for
     from bmad_graph._server.app import Server, create_app, listen
     from bmad_graph._server.jira.relay import Relay
     from bmad_graph._server.jira.setup import jira_setup
     from bmad_graph._server.service import Service
     from bmad_graph._settings import load_settings
+    from bmad_graph._workers.choice import open_jobs
 
     folder, access = options.project_folder(project), access_for(host, public_url)
     flags = {name: given[name] for name in _SETTINGS if given[name] is not None and given[name] is not False}

@@ -10,11 +10,12 @@ from bmad_graph._engine.outside import handout_of
 from bmad_graph._mcp.briefing import Briefing
 from bmad_graph._mcp.wording import render
 from bmad_graph._models.choice import ASSISTANT, DEFAULT_MODEL, choose_model
-from bmad_graph._runs.jobs import Jobs, flags_for_resume, open_jobs
+from bmad_graph._runs.jobs import Jobs, flags_for_resume
 from bmad_graph._runs.request import RunRequest
 from bmad_graph._settings import Settings, load_settings
 from bmad_graph._store.record import BmadResult
 from bmad_graph._store.run_store import RunStore
+from bmad_graph._workers.choice import open_jobs
 
 
 class Told(NamedTuple):

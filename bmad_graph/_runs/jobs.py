@@ -49,7 +49,7 @@ class Jobs(Protocol):
 def open_jobs(
     project: Path, flags: Mapping[str, Any], *, max_running: int = MAX_RUNNING, max_queued: int = MAX_QUEUED
 ) -> Jobs:
-    """The one place that chooses who advances runs."""
+    """This process advances the runs. `_workers.choice` chooses between that and workers."""
     jobs = LocalJobs(project, flags, max_running, max_queued)
     jobs.pick_up()
     return jobs
