@@ -53,7 +53,7 @@ class _Trimmer:
         self._steps = [step for step in workflow.steps if step.path]
         self._has_choice = len(ways) > 1
         # Where there is a choice of ways on, every mention of one matters.
-        self._taken = {step.id for step in workflow.steps if step.continuation} | set(ways[:1] * (not self._has_choice))
+        self._taken = {step.id for step in workflow.steps if step.continuation} | set(() if self._has_choice else ways)
         document = workflow.output.name if workflow.output else ""
         self._names = set(_WORD.findall(f"{titles} {workflow.name} {document}".lower()))
         roles = " ".join(line for line in workflow.entry_text.split("\n") if "role" in line.lower())
@@ -107,7 +107,8 @@ def _says_more(line: str) -> bool:
 
 def _parts(text: str) -> Iterator[tuple[str, list[tuple[str, bool]]]]:
     """Each heading's title, and its own lines with whether they are code."""
-    title, lines = "", []
+    title = ""
+    lines: list[tuple[str, bool]] = []
     for line, is_fenced in lines_of(text):
         if not is_fenced and (found := heading(line)):
             yield title, lines

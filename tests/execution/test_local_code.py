@@ -153,7 +153,7 @@ def test_python_that_fails_or_runs_away_is_an_error(python, code, reason):
 
 def test_a_pattern_hides_a_spreadsheets_heading_and_one_that_hides_nothing_is_reported(shop, runner):
     shop.add({"files/erp/payer.csv": "Payer,Tax ID\nAcme,SECRET-5\n"})
-    run = runner(sensitive_columns=["hr.staff.salry"])
+    run = runner(sensitive_columns=["hr.staff.salry", "*iban*"])
     assert "SECRET" not in run("select * from files.erp.payer")
     (trouble,) = run.sources.troubles
     assert "matches hr.staff.salry, so" in trouble

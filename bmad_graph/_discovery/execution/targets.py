@@ -48,8 +48,8 @@ class Targets:
         return [self._target(table) for table in tables.values()]
 
     def unmatched_patterns(self) -> list[str]:
-        """Those of `sensitive_columns` that hide nothing."""
-        alone = {pattern: Sensitivity((), (pattern,)) for pattern in self._sensitivity.columns}
+        """Those of `sensitive_columns` that hide nothing. One such as `*ssn*` is a precaution, and may well not."""
+        alone = {each: Sensitivity((), (each,)) for each in self._sensitivity.columns if not each.startswith("*")}
         return [each for each, one in alone.items() if not self._catalogs.has_table(traces_of(each), one.lists_any)]
 
     def _target(self, table: Table) -> Target:
