@@ -20,7 +20,7 @@ _CODES = {
     413: "body_too_large",
     429: "queue_full too_many_streams",
     500: "config_not_loaded invalid_agent_file damaged_run newer_format bad_settings no_pack",
-    503: "jira_unavailable",
+    503: "jira_unavailable state_unreachable no_temporal",
 }
 _STATUSES = {code: status for status, codes in _CODES.items() for code in codes.split()}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "10"}, 503: {"Retry-After": "10"}}

@@ -124,8 +124,10 @@ def test_a_killed_server_goes_on_and_a_stopped_one_exits_cleanly(mini, gemini, h
     with process(mini) as (_, api):
         api.start()
         assert held[0].wait(60)
-    with process(mini) as (server, api):
+    with serving(mini) as api:
         assert api.settled()["steps_completed"] == STEPS
+    with process(mini) as (server, api):
+        assert api.get("/health").is_success
         server.send_signal(signal.SIGTERM)
         assert server.wait(30) == 0
     assert gemini.speakers == [FRAME, DESIGN, DESIGN, CLOSE]
