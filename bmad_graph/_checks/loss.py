@@ -1,6 +1,7 @@
 """What a rewrite would lose."""
 
 import re
+from collections.abc import Sequence
 
 from bmad_graph._documents.requirements import requirement_ids
 from bmad_graph._documents.sections import Section, chapters, parse_sections
@@ -14,9 +15,9 @@ _WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")
 _Phrases = set[tuple[str, str, str]]
 
 
-def losses(before: str, after: str) -> list[str]:
+def losses(before: str, after: str, unwanted_ids: Sequence[str] = ()) -> list[str]:
     """Dropped requirement ids, and sections whose substance is gone. Text that only moved is no loss."""
-    kept_ids = requirement_ids(after)
+    kept_ids = requirement_ids(" ".join([after, *unwanted_ids]))
     dropped = [spelled for normal, spelled in requirement_ids(before).items() if normal not in kept_ids]
     found = [f"requirements {', '.join(dropped)}"] if dropped else []
     old, new, kept = parse_sections(before), parse_sections(after), _phrases(_words(after))

@@ -82,7 +82,7 @@ def _print_for_people(result: BmadResult, project: Path, show_command: str | Non
         print("", *(f"  {one_line(line)}" for line in result.answer.splitlines()), sep="\n")
     paths = [project / artifact for artifact in result.artifacts]
     lists = {
-        "Findings": [finding["message"] for finding in result.findings],
+        "Findings": [each["message"] for each in sorted(result.findings, key=lambda each: each["severity"] != "error")],
         "Open questions": result.open_questions,
         "Assumptions": result.assumptions,
         "Web sources": [f"{source['title']} {source['url']}" for source in result.web_sources],

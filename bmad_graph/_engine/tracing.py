@@ -14,7 +14,7 @@ from bmad_graph._documents.backlog import read_backlog
 from bmad_graph._documents.digests import body_digest, requirement_digests
 from bmad_graph._documents.inputs import documents_under
 from bmad_graph._documents.marks import INPUT_DIGESTS_KEY, REQUIREMENT_DIGESTS_KEY
-from bmad_graph._documents.requirements import read_requirements
+from bmad_graph._documents.requirements import key_of, read_requirements
 from bmad_graph._engine.run import Run
 from bmad_graph._errors import InputError
 from bmad_graph._store.events import Notice
@@ -73,9 +73,31 @@ def digests(run: Run) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value}
 
 
+def closing_digests(run: Run, text: str, settled: list[str]) -> dict[str, Any]:
+    """A stale story stays so until it is rewritten, or the planner says that it still holds."""
+    values, seen = digests(run), run.state["documents"][run.setup["document"] or ""]["seen"]
+    before = run.store.get(seen[0]) if seen and run.edits_a_document else ""
+    stored, was = parse_page(before).values.get(REQUIREMENT_DIGESTS_KEY), trace_of(run, before)
+    if not was or not isinstance(stored, dict) or REQUIREMENT_DIGESTS_KEY not in values:
+        return values
+    bodies = {story.id: story.body.split() for epic in read_backlog(text) for story in epic.stories}
+    confirmed = set(re.findall(r"\d+\w*\.\d+\w*", " ".join(settled)))
+    untouched = [s for s in was.stories if s.id in {*was.stale} - confirmed and bodies.get(s.id) == s.body.split()]
+    cited = {key for story in untouched for key in story.cites}
+    values[REQUIREMENT_DIGESTS_KEY] |= {name: digest for name, digest in stored.items() if key_of(str(name)) in cited}
+    return values
+
+
+def wrong_ids(run: Run, name: str) -> list[str]:
+    """Those that the epics cite and the PRD lacks. To drop one is a repair, and no loss."""
+    trace = trace_of(run, run.text(name) or "") if name == run.setup["document"] else None
+    return trace.unknown if trace else []
+
+
 def is_stale(run: Run, text: str) -> bool:
-    stored, now = parse_page(text).values.get(INPUT_DIGESTS_KEY), digests(run).get(INPUT_DIGESTS_KEY, {})
-    return isinstance(stored, dict) and any(str(stored.get(path, digest)) != digest for path, digest in now.items())
+    values = parse_page(text).values
+    pairs = [(values[key], now) for key, now in digests(run).items() if isinstance(values.get(key), dict)]
+    return any(str(stored.get(name, digest)) != digest for stored, now in pairs for name, digest in now.items())
 
 
 def trace_findings(run: Run) -> list[Finding]:

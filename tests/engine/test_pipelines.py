@@ -141,7 +141,10 @@ def test_epics_are_updated_after_the_prd_changes_and_keep_their_numbers(shop, ge
 
     asked, again = (request.text for request in gemini.asked("update"))
     assert ("Story 1.2 is stale" in asked, "No story cites FR4" in asked, "story numbers 1.3" in again) == (True,) * 3
-    assert (result.status, shop.frontmatter(EPICS)["stepsCompleted"]) == ("complete", [SLICE])
+    assert (finding_codes(result), shop.frontmatter(EPICS)["stepsCompleted"]) == (["stale_story"], [SLICE])
+    assert invoke(["check", PRD, EPICS]) == 4
+    gemini.queue("update", Answer(finish(settled=["Story 1.2"])))
+    assert shop.run(workflow="create-epics-and-stories", intent="update").status == "complete"
     assert invoke(["check", PRD, EPICS]) == 0
 
 
@@ -194,3 +197,13 @@ def test_a_stale_document_that_needs_no_change_is_stale_no_more(shop, gemini):
 
     assert shop.run(workflow="create-architecture", intent="update").status == "complete"
     assert shop.frontmatter(DESIGN)["inputDigests"] != before
+
+
+def test_to_correct_an_id_that_the_prd_lacks_is_no_loss(shop, gemini):
+    shop.run()
+    shop.edit("Covers FR3", "Covers FR9", EPICS)
+    gemini.queue("update", Answer(write("Covers FR3", "epics.md", mode="edit", passage="Covers FR9"), finish()))
+
+    result = shop.run(workflow="create-epics-and-stories", intent="update")
+
+    assert (result.status, len(gemini.asked("update"))) == ("complete", 1)

@@ -18,7 +18,9 @@ def review(run: Run) -> Update:
     question, answer = question_of(run), None
     if not run.is_reviewed(run.step.id):
         return take_answer(run, question, UNATTENDED, is_persons=False)
-    run.store.update(result=result_of(run, "waiting").model_copy(update={"question": question}))
+    last = run.store.load().last_answer
+    if not last or last.question_id != question["id"]:
+        run.store.update(result=result_of(run, "waiting").model_copy(update={"question": question}))
     if run.store.first_time(f"asked:{question['id']}"):
         run.emit(QuestionAsked(id=question["id"], step=question["step"], text=question["text"]))
     while answer is None:

@@ -15,7 +15,7 @@ from bmad_graph._engine.planner.commit import adds_content, drafted_text
 from bmad_graph._engine.prompting import remark
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Update
-from bmad_graph._engine.tracing import gaps, moved_stories, trace_of
+from bmad_graph._engine.tracing import gaps, moved_stories, trace_of, wrong_ids
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._workflow.model import END
 
@@ -84,7 +84,9 @@ def _lost_text(run: Run) -> list[_Fault]:
         name for name in run.turn["drafts"] if name.endswith(".md") and not is_bare.get(name) and name not in results
     ]
     lost = {
-        name: losses(parse_page(run.text(name) or "").body, parse_page(run.draft(name) or "").body)
+        name: losses(
+            parse_page(run.text(name) or "").body, parse_page(run.draft(name) or "").body, wrong_ids(run, name)
+        )
         for name in rewritten
     }
     for name in lost if run.edits_a_document else ():

@@ -13,7 +13,7 @@ from bmad_graph._engine.planner.drafting import REMADE
 from bmad_graph._engine.prompting import remark
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Decision, Document, Ending, OpenItem, Update
-from bmad_graph._engine.tracing import digests, missed_constraints
+from bmad_graph._engine.tracing import closing_digests, missed_constraints
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.safe_yaml import dump_yaml
 from bmad_graph._text.variables import variable_names
@@ -51,7 +51,8 @@ def _revised(earlier: Ending | None, ending: Ending) -> Ending:
     if earlier:
         notes = "\n".join(dict.fromkeys(filter(None, (earlier["notes"], ending["notes"]))))
         ending = ending | {"notes": notes, "frontmatter": earlier["frontmatter"] | ending["frontmatter"]}
-    return ending | {"assumptions": [], "open_questions": [], "settled": [], "decisions": []}
+        ending["settled"] = [*earlier["settled"], *ending["settled"]]
+    return ending | {"assumptions": [], "open_questions": [], "decisions": []}
 
 
 def _take_drafts(run: Run, *, is_done: bool) -> Update:
@@ -153,7 +154,7 @@ def _with_bookkeeping(run: Run, name: str) -> str:
         return page.render(values)
     if output.final_status:
         values["status"] = output.final_status
-    values |= digests(run)
+    values |= closing_digests(run, page.body, run.turn["ending"]["settled"])
     body = drop_scaffolding(page.body, run.template)
     questions = [item["text"] for item in run.state["open_questions"] if not item["settled"]]
     assumptions, stages = run.assumptions(body), run.store.load().stages
