@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -69,3 +70,17 @@ def jira(isolated_environment, monkeypatch, request):
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
         yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Real Chromium, which can resolve no name."""
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH.")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        )

@@ -42,11 +42,11 @@ class StoredRun:
 
     @cached_property
     def events(self) -> list[Event]:
-        log, events = self._store.folder / "events.jsonl", []
-        if not log.exists() and self.record.result.steps_completed:
-            self.missing.add(log.name)
-        for line in log.read_bytes().splitlines() if log.exists() else []:
-            # A kill may have cut a line short.
+        lines, events = self._store.event_lines(), []
+        if not lines and self.record.result.steps_completed:
+            self.missing.add("events.jsonl")
+        for line in lines:
+            # A kill may have cut a line short, and a newer worker may log events that are unknown here.
             with suppress(ValidationError):
                 events.append(_EVENT.validate_json(line))
         return events

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 from jinja2 import ChoiceLoader, Environment, FileSystemLoader
-from pydantic import Field, TypeAdapter, ValidationError
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from bmad_graph._documents.decision_log import is_decision_log
@@ -31,7 +29,6 @@ from bmad_graph._server.diffs import rows_of
 from bmad_graph._server.gate import API, COOKIE
 from bmad_graph._server.routes import Runs
 from bmad_graph._server.service import document_names
-from bmad_graph._store.events import Event
 from bmad_graph._workflow.load import list_workflows
 
 RUNS_A_PAGE = 50
@@ -40,7 +37,6 @@ RECENT_EVENTS = 40
 router = APIRouter(include_in_schema=False)
 
 _FOLDER = Path(__file__).parent
-_EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 
 
 @cache
@@ -98,7 +94,8 @@ def new(request: Request, service: Runs, workflow: str = "") -> Response:
 def run(session_id: str, request: Request, service: Runs) -> Response:
     record, store = service.inspect(session_id), service.store(session_id)
     lines, main = store.event_lines(), {stage.document for stage in record.stages}
-    events = list(_parsed(lines))
+    stored = StoredRun(store, record)
+    events = stored.events
     names = [name for name in document_names(record) if not is_decision_log(name)]
     documents = [Published(name, service.document(record, name), name in main) for name in names]
     return render(
@@ -107,20 +104,13 @@ def run(session_id: str, request: Request, service: Runs) -> Response:
         record=record,
         result=record.result,
         is_going=record.result.status in GOING_ON,
-        stages=stages_of(StoredRun(store, record), timeline_of(events)),
+        stages=stages_of(stored, timeline_of(events)),
         documents=documents,
         events=[event.model_dump(mode="json") for event in events[-RECENT_EVENTS:]],
         event_count=len(lines),
         ceilings=service.own_limits(),
         rows_of=rows_of,
     )
-
-
-def _parsed(lines: list[str]) -> Iterator[Event]:
-    for line in lines:
-        # A newer worker may log events that this server does not know.
-        with suppress(ValidationError):
-            yield _EVENT.validate_json(line)
 
 
 @router.get("/docs")

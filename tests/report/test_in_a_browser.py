@@ -1,8 +1,6 @@
 """The page in Chromium, from a run whose every text is hostile and too long."""
 
-import os
 import re
-import shutil
 import socket
 
 import pytest
@@ -14,18 +12,6 @@ from support.scripted_model import ANALYST, discover, finish, search, write
 SECTIONS = ["summary", "open", "coverage", "path", "timeline", "cost", "discovery", "answers", "documents"]
 ACTIVE = "script, img, iframe, link, form, object, base, [onerror], [onmouseover], [style], a:not([href^='#'])"
 OPEN_ALL = "document.querySelectorAll('details').forEach(each => each.open = true)"
-
-
-@pytest.fixture
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH.")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        )
 
 
 @pytest.fixture

@@ -1,27 +1,13 @@
 """The page in Chromium, on the starter pack, with text that would run if it were markup."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support.model_server import Answer, call
 from support.project import DESIGN, FRAME, PROBLEM, Project
 from support.scripted_model import diligent, finish, write
 from support.serving import TOKENS, TOKENS_TEXT, serving
 
 MARKUP = '"><script>ran=1</script><img src=x onerror=ran=1> [a](javascript:ran=1)'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH.")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        )
 
 
 @pytest.fixture
