@@ -1,10 +1,12 @@
 """Runs in Postgres, with no Temporal."""
 
 import json
+import re
 import subprocess
 import sys
 import threading
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from support.cluster import wait_for
@@ -15,6 +17,7 @@ from support.scripted_model import REFUSED_KEY, discover, finish, write
 
 from bmad_graph import InputError
 from bmad_graph._cli.main import invoke
+from bmad_graph._documents.folder import OutputFolder
 from bmad_graph._runs.checkpoints import open_checkpoints
 from bmad_graph._runs.history import inspect_run
 from bmad_graph._runs.launch import holding_session, resume_run
@@ -122,6 +125,7 @@ def test_a_run_that_was_taken_over_writes_nothing_more(shared, mini, gemini, els
         lambda: store.keep("plan.md", "new"),
         lambda: store.first_time("new"),
         lambda: locks.acquire(mini.root, "document:new.md", "old", for_run="job"),
+        lambda: store.guarding(OutputFolder(mini.root, mini.root, ".")).write(PLAN, "new"),
         store.delete,
     ):
         with pytest.raises(TakenOver):
@@ -212,7 +216,7 @@ def test_text_that_postgres_dislikes_is_kept(shared, mini, gemini, checkout):
     assert "\0" in gemini.asked("analyst")[-1].text
 
 
-def test_events_are_followed_by_position_and_a_deleted_run_leaves_nothing(shared, mini, gemini):
+def test_events_are_followed_by_position_and_pruning_leaves_only_documents(shared, mini, gemini, postgres_server):
     mini.run("job")
     store = RunStore(mini.root, "job")
     lines = store.event_lines(0)
@@ -220,7 +224,9 @@ def test_events_are_followed_by_position_and_a_deleted_run_leaves_nothing(shared
     assert (store.event_lines(3), store.event_lines(10**30)) == (lines[3:], [])
     assert PASSWORD not in str(everything(shared))
 
-    store.delete()
+    page = (Path(__file__).parents[2] / "docs/workers.md").read_text(encoding="utf-8")
+    [pruning] = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
+    postgres_server.execute(pruning.replace("_ID", f"_{shared.project_id}").replace("30 days", "0 days"))
 
     assert [table for table, rows in everything(shared).items() if rows] == ["documents"]
 
