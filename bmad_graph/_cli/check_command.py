@@ -38,7 +38,7 @@ def check(
         note(f"note: {message}")
     if not settings.catalog and not settings.repo:
         note("note: No name was looked up. Pass --catalog or --repo for that.")
-    checked = check_documents(folder, texts, sources)
+    checked = check_documents(folder, texts, sources, paths)
     for message in check_output.notes(checked):
         note(f"note: {message}")
     if as_json:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from bmad_graph._cli import options
-from bmad_graph._cli.output import note, one_line, print_json, print_table
+from bmad_graph._cli.output import counted, note, one_line, print_json, print_table
 
 if TYPE_CHECKING:
     from bmad_graph._jira.export.report import Report
@@ -62,6 +62,8 @@ def export(
 
 
 def _print(report: "Report") -> None:
+    from bmad_graph._cli.check_output import finding_line
+
     words = [_DONE.get(each.action, each.action) if report.applied else each.action for each in report.issues]
     print(one_line(f"{report.document} to {report.project or 'Jira'}, with the label {report.label}"), end="\n\n")
     rows = [
@@ -74,8 +76,15 @@ def _print(report: "Report") -> None:
         print(one_line(f"{each.kind.title()} {each.id}{f' ({each.key})' if each.key else ''}: {each.note}"))
     if keys := [each.key or "" for each in report.issues if each.action in ("conflict", "deleted")]:
         print(one_line(f"To let the document win, pass --overwrite {','.join(keys)}"))
+    for finding in report.findings:
+        print(finding_line(finding))
     if report.comment:
         posted = "got a comment" if report.applied else "would get a comment"
         print(f"{report.ticket} {_COMMENT.get(report.comment, posted)}.")
     totals = ", ".join(f"{count} {f'to {word}' if word in _DONE else word}" for word, count in Counter(words).items())
-    print(f"{totals}." if report.applied else f"{totals}. Nothing was written: pass --apply for that.")
+    if errors := sum(each.severity == "error" for each in report.findings):
+        totals += f", from a backlog with {counted(errors, 'error')}"
+    if report.obstacle:
+        print(one_line(f"{totals}. Nothing was written, and --apply would be refused. {report.obstacle}"))
+    else:
+        print(f"{totals}." if report.applied else f"{totals}. Nothing was written: pass --apply for that.")

@@ -7,8 +7,9 @@ from itertools import takewhile
 
 from bmad_graph._documents.citations import citations
 from bmad_graph._documents.criteria import read_criteria
-from bmad_graph._documents.lines import LIST_MARK, RULE, Line, read_lines
+from bmad_graph._documents.lines import LIST_MARK, RULE, Line, read_lines, say_the_same
 from bmad_graph._documents.requirements import ID
+from bmad_graph._documents.standing import standing_under
 
 EPIC_WORD = r"[eé]pi[ckq](?:[oa]|ue)?|épopée|epopeya|epos|эпик|епік|史诗|史詩|エピック|에픽"
 STORY_WORD = (
@@ -27,6 +28,11 @@ _ANY_WORD = re.compile(
     rf"\W*((?:[^\W\d]{{1,30}} )?[^\W\d]{{0,30}}[ -]?)(\d{{1,3}}[A-Za-z]?(?:\.\d{{1,3}}[a-z]?)?){_TITLE}"
 )
 _BOLD_LINE = re.compile(r"\*\*[^*]+\*\*[^\w*]*|\*\*[^*]+(?:[:：]\*\*|\*\*[:：]).*")
+_NOTE = re.compile(
+    r"\W*(?:\w+ )?(?:notes?|summary|details|status|update|addendum|amendment|cont(?:inued|d)?|completed?|done"
+    r"|stories)\W*",
+    re.IGNORECASE,
+)
 _SUMMING_UP = re.compile(
     rf"\W*(?:(?:{EPIC_WORD}) \S+ (?:summary|complete|total|FR|coverage|stories)"
     r"|(?:N?FRs? |requirements? )?coverage (?:map|matrix)|total (?:stories|epics))",
@@ -55,6 +61,8 @@ class Epic:
     description: str
     line: int
     stories: tuple[Story, ...]
+    namesakes: tuple[int, ...] = ()
+    """The lines of other epics with its number. Their stories are among its own."""
 
 
 @dataclass(frozen=True)
@@ -65,13 +73,22 @@ class _Head:
     is_story: bool
 
 
+@dataclass(frozen=True)
+class _Telling:
+    """One of the places where a story's number heads some text."""
+
+    story: Story
+    level: int
+    under: Epic | None
+
+
 def read_backlog(text: str, known: Collection[str] = ()) -> list[Epic]:
     """Each epic once, however often it is listed. `known`, the PRD's keys, lets FR1-FR5 take in an FR4a."""
     lines = read_lines(text)
     heads = _heads(lines)
     ends = [head.line.number - 1 for head in heads[1:]] + [len(lines)]
     epics: dict[str, Epic] = {}
-    stories: dict[str, list[Story]] = {}
+    stories: dict[str, list[_Telling]] = {}
     listed = {head.id.upper() for head in heads if not head.is_story}
     current: Epic | None = None
     for head, end in zip(heads, ends, strict=False):
@@ -86,8 +103,8 @@ def read_backlog(text: str, known: Collection[str] = ()) -> list[Epic]:
             epics[number] = replace(current, description=current.description or epics[number].description)
         if number not in listed:
             epics.setdefault(number, Epic(number, "", "", head.line.number, ()))
-        stories.setdefault(number, []).append(_story(head, own, known))
-    return [replace(epic, stories=_distinct(stories.get(number, []))) for number, epic in epics.items()]
+        stories.setdefault(number, []).append(_Telling(_story(head, own, known), head.line.level, current))
+    return [_with_stories(epic, _distinct(stories.get(number, []))) for number, epic in epics.items()]
 
 
 def epic_named(title: str) -> str | None:
@@ -179,14 +196,36 @@ def _story(head: _Head, own: Sequence[Line], known: Collection[str]) -> Story:
     )
 
 
-def _distinct(stories: Sequence[Story]) -> tuple[Story, ...]:
+def _distinct(tellings: Sequence[_Telling]) -> list[_Telling]:
     """A story that is only listed, or taken up again in a note, gives way to its full form."""
-    full = {story.id for story in stories if story.criteria}
-    kept: dict[str | int, Story] = {}
-    for story in stories:
-        if story.criteria or story.id not in full:
-            kept.setdefault(story.line if story.criteria else story.id, story)
-    return tuple(kept.values())
+    kept: dict[str, list[_Telling]] = {}
+    for each in sorted(tellings, key=lambda each: (not each.story.criteria, _is_a_note(each), not each.story.body)):
+        others = kept.setdefault(each.story.id, [])
+        if each.story.criteria or not others or _is_another(each, others[0]):
+            others.append(each)
+    return sorted((each for group in kept.values() for each in group), key=lambda each: each.story.line)
+
+
+def _is_another(telling: _Telling, full: _Telling) -> bool:
+    one, other = telling.story, full.story
+    if telling.level != full.level or _is_a_note(telling):
+        return False
+    is_retitled = not say_the_same(one.title, other.title)
+    if telling.under is full.under:
+        return is_retitled or one.body not in ("", other.body)
+    return is_retitled and bool(one.body)
+
+
+def _is_a_note(telling: _Telling) -> bool:
+    return bool(_NOTE.fullmatch(telling.story.title)) or standing_under([telling.story.title], "") != "live"
+
+
+def _with_stories(epic: Epic, tellings: Sequence[_Telling]) -> Epic:
+    above = (each.under for each in tellings if each.under and each.under.id.upper() == epic.id.upper())
+    others = {
+        each.line for each in above if not say_the_same(each.title, epic.title) and not _NOTE.fullmatch(each.title)
+    }
+    return replace(epic, stories=tuple(each.story for each in tellings), namesakes=tuple(sorted(others)))
 
 
 def _markdown(lines: Sequence[Line]) -> str:

@@ -17,6 +17,15 @@ _ENDS = r"(?=\s*(?:$|[,;:)\]|/*(（）、，]|\.(?!\d)|(?:and|&) ))"
 _SHORT_RANGE = re.compile(rf"(?:[-–~〜～→]|\.\.)({_NUMBER})| (?:{_THROUGH}) ({_NUMBER}){_ENDS}")
 _SHORT_LIST = re.compile(rf"/({_NUMBER})|(?:, ?|、|,? and | & )({_NUMBER})(?:{_ENDS}|(?=[-–]\d))")
 _LETTERS = re.compile(r"([-–/])([a-z])(?![A-Za-z\d])")
+_AREA = re.compile(r"(.*?(?:FR|RN?F)-)([A-Z][A-Za-z]*)-?\d.*")
+_IN_AREA = re.compile(rf"(?:\s?({_THROUGH})\s?|/|, ?|、|,? and | & )(([A-Z][A-Za-z]{{0,15}})-?{_NUMBER})")
+_ITEM = rf"(?:[A-Z]{{1,8}}-?)?{_NUMBER}"
+_MORE = rf"(?:, ?|、|,? and | & | ?(?:{_THROUGH}) ?)(?!N?FR){_ITEM}"
+# After a colon, one number alone is a count: `FRs covered: 12`.
+_PLURAL = re.compile(
+    rf"(?<![A-Za-z\d])(N?FR)s(?: #?|[*_]*(?: covered)?[*_]*[:：][*_ ]*(?=\d[\d.]*{_MORE}))(?!N?FR)({_ITEM}(?:{_MORE})*)"
+)
+_SPACED = re.compile(rf"(?<![A-Za-z\d])(N?FR) #?({_NUMBER})")
 _LAST_NUMBER = re.compile(r"(.*?)(\d+)([A-Za-z]?)")
 
 
@@ -28,7 +37,7 @@ class Citation:
 
 def citations(line: str, known: Collection[str] = ()) -> Iterator[Citation]:
     """`known` holds the PRD's keys. A range between two of them covers what the PRD has there, and skips its gaps."""
-    position = 0
+    line, position = _written_out(line, known), 0
     while found := ID.search(line, position):
         last, position = found[0], found.end()
         if (part := re.match(r"-\d+", line[position : position + 5])) and key_of(last + part[0]) in known:
@@ -38,6 +47,28 @@ def citations(line: str, known: Collection[str] = ()) -> Iterator[Citation]:
             ids, position = more
             yield from map(_cited, ids)
             last = ids[-1]
+
+
+def _written_out(line: str, known: Collection[str]) -> str:
+    """`FRs 4, 5` as `FR4, FR5`, and `FR 4` as `FR4`."""
+
+    def each_of(found: re.Match[str]) -> str:
+        if not _is_plausible(_joined(found[1], re.split(r"(?<=\d)[^\w.]", found[2])[0]), known, found[2][0].isdigit()):
+            return found[0]
+        return re.sub(_ITEM, lambda item: _joined(found[1], item[0]), found[2])
+
+    def one(found: re.Match[str]) -> str:
+        return found[1] + found[2] if _is_plausible(found[1] + found[2], known, not known) else found[0]
+
+    return _SPACED.sub(one, _PLURAL.sub(each_of, line)) if "FR" in line else line
+
+
+def _joined(letters: str, number: str) -> str:
+    return letters + number if number[0].isdigit() else f"{letters}-{number}"
+
+
+def _is_plausible(spelled: str, known: Collection[str], is_plain: bool) -> bool:
+    return is_plain or key_of(spelled) in known
 
 
 def _continuation(line: str, position: int, last: str, known: Collection[str]) -> tuple[list[str], int] | None:
@@ -53,6 +84,10 @@ def _continuation(line: str, position: int, last: str, known: Collection[str]) -
     if found := _SHORT_LIST.match(line, position):
         other = _sibling(last, found[1] or found[2])
         return ([other], found.end()) if found[1] or not known or key_of(other) in known else None
+    if (area := _AREA.fullmatch(last)) and (found := _IN_AREA.match(line, position)):
+        other = area[1] + found[2]
+        if _is_plausible(other, known, found[3] == area[2]):
+            return [*(_between(last, other, known) if found[1] else ()), other], found.end()
     if last[-1].islower() and (found := _LETTERS.match(line, position)):
         end = last[:-1] + found[2]
         return [*(_between(last, end, known) if found[1] != "/" else ()), end], found.end()

@@ -13,7 +13,8 @@ from bmad_graph._errors import InputError
 from bmad_graph._text.files import read_text
 from bmad_graph._text.frontmatter import Page, parse_page
 
-MAX_DEPTH = 3
+MAX_INPUT_DEPTH = 3
+"""How far down a workflow's input is sought."""
 
 _BY_PRODUCT = re.compile(
     rf"({re.escape(OUTLINE_SUFFIX)}|\.evidence\.\w+|\.orig|~|\.bak(\.md)?|[._-](backup|archived)[\d._-]*(\.\w+)?)$"
@@ -24,6 +25,7 @@ _TICKET = re.compile(r"[A-Z][A-Z0-9_]+-\d+")
 _REPORT = re.compile(r"validation[-_]report|readiness[-_]report|^(review|reconcile)-")
 _REPORT_SHARD = re.compile(r"(validation|readiness)[-_]report")
 _SET_ASIDE = re.compile(r"^(\.|_?(archive[ds]?|backups?|old|node_modules)$)")
+_NOT_OURS = re.compile(r"\.|(node_modules|site-packages|__pycache__|_bmad|bmad-core)$")
 _LINK = re.compile(r"\]\(<?([^\])#>\n]+\.md)")
 
 
@@ -35,7 +37,7 @@ def is_by_product(name: str) -> bool:
 def find_documents(glob: str, folders: Sequence[Path], ticket: str | None, prefer_shards: bool = False) -> list[Path]:
     """The matches nearest the top of the first folder that has any. A sharded document is given as its folder."""
     for folder in folders:
-        documents = list(_documents(folder, ticket))
+        documents = list(_documents(folder, ticket, MAX_INPUT_DEPTH))
         named = [path for path in documents if _matches(path, glob)]
         found = [path for path in named or _in_run_folders(documents, glob) if _is_usable(path, ticket)]
         found = [path for path in found if ticket and _ticket(path) == ticket] or found
@@ -47,7 +49,7 @@ def find_documents(glob: str, folders: Sequence[Path], ticket: str | None, prefe
 
 
 def documents_under(folder: Path) -> list[Path]:
-    """The Markdown files that are plans: no reports, spare copies or by-products."""
+    """The Markdown files that are plans, at any depth: no reports, spare copies or by-products."""
     return [path for path in _documents(folder, None) if path.is_file() and _matches(path, "*.md")]
 
 
@@ -67,7 +69,8 @@ def parts_of(document: Path) -> list[Path]:
     index = document / "index.md"
     if not index.is_file():
         raise InputError("missing_input", f"{document} is a folder with no index.md. Name a file in it instead.")
-    files = {path for path in document.rglob("*.md") if path != index and path.is_file()}
+    files = {folder / name for folder, _, names in _walk(document) for name in names if name.endswith(".md")}
+    files = {path for path in files if path != index and path.is_file()}
     links = [document / unquote(link).replace("\\", "/") for link in _LINK.findall(read_text(index))]
     # A chapter may be about backups, so the index's word counts for more than such a name.
     linked = [path for path in dict.fromkeys(links) if path in files and not _REPORT_SHARD.search(path.name.lower())]
@@ -80,16 +83,22 @@ def read_parts(parts: Sequence[Path]) -> str:
     return "\n\n".join(text.strip("\n") for text in texts) + "\n"
 
 
-def _documents(folder: Path, ticket: str | None) -> Iterator[Path]:
+def _walk(folder: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """Never enters a hidden folder, installed packages or the pack."""
     for name, subfolders, files in os.walk(folder):
-        current = Path(name)
+        subfolders[:] = sorted(sub for sub in subfolders if not _NOT_OURS.match(sub.lower()))
+        yield Path(name), subfolders, files
+
+
+def _documents(folder: Path, ticket: str | None, max_depth: int | None = None) -> Iterator[Path]:
+    for current, subfolders, files in _walk(folder):
         depth = len(current.relative_to(folder).parts)
         if depth and ticket and _belongs_to_another(current, ticket):
             subfolders.clear()
             continue
         if depth and "index.md" in files:
             yield current
-        subfolders[:] = sorted(sub for sub in subfolders if depth < MAX_DEPTH and not _SET_ASIDE.match(sub.lower()))
+        subfolders[:] = [sub for sub in subfolders if depth != max_depth and not _SET_ASIDE.match(sub.lower())]
         yield from (current / file for file in sorted(files) if file.lower().endswith(DOCUMENT_SUFFIXES))
 
 

@@ -68,5 +68,11 @@ def plain(text: str) -> str:
     return " ".join(re.sub(r"[*`]|~~|(?<!\w)_+|(?<!_)_++(?!\w)", "", text).split())
 
 
+def say_the_same(one: str, other: str) -> bool:
+    """Whether all the words of one are in the other."""
+    ours, theirs = (set(re.findall(r"\w+", text.casefold())) for text in (one, other))
+    return ours <= theirs or theirs <= ours
+
+
 def cells(row: str) -> list[str]:
     return [cell.strip() for cell in re.split(r"(?<!\\)\|", row.strip().strip("|"))]

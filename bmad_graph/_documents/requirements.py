@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from bmad_graph._documents.lines import LIST_MARK, RULE, Line, cells, plain, read_lines
+from bmad_graph._documents.lines import LIST_MARK, RULE, Line, cells, plain, read_lines, say_the_same
 from bmad_graph._documents.standing import Standing, standing_of, standing_under
 
 # RF and RNF are the Spanish and Portuguese initials. A prefix names a phase or a module, as in P2-FR1.
@@ -22,6 +22,8 @@ _ANOTHER_ID = re.compile(
 _LEAD = re.compile(r"(?:<a [^<>]{0,200}>|</a>|\[[ xX]\]|\d{1,3}(?:\.\d{1,3})*[.)]?\s|[^\w(\"“]|_)*+")
 _HEADING_WORDS = re.compile(r"(?:[^\W\d]+ ){1,2}")
 _BOLD_LABEL = re.compile(r"\*\*[^*]+\*\*:?")
+_CLOSING_ID = re.compile(rf"(?:[(\[（]|[—–-] )`?({ID.pattern})`?(?:[)\]）]|$)")
+_NUMBERED_TITLE = re.compile(r"\W*(?:[^\W\d]+[ -]){1,2}\w{0,3}\d[\w.-]*\s?[:：.—–-]")
 _SUB_NUMBER = re.compile(r"-(\d{1,4})(?!\w)")
 _SEPARATOR = re.compile(
     r"[*_`~\]]*\s*(?:[(\[][^()\[\]]{0,80}[)\]][*_\s]*){0,3}(?:[:：|—–·]|[-.)]\s|$)|\*\*|__|~~|[\]`]"
@@ -45,17 +47,25 @@ class Requirement:
 
 @dataclass(frozen=True)
 class _Opening:
-    """A line that starts with an id, and so may define it."""
+    """A line that starts with an id, or whose title ends with one, and so may define it."""
 
     line: Line
     id: str
     rest: str
     is_marked_off: bool
     headings: tuple[Line, ...]
+    is_in_title: bool = False
+    """The id closes a title, as in `#### Export (FR-4)`. Such a title may only point to the requirement."""
 
     @property
     def key(self) -> str:
         return key_of(self.id)
+
+    @property
+    def form(self) -> tuple[str, bool, int]:
+        """Its layout, which the entries of one list share."""
+        lead = "title" if self.is_in_title else re.sub(r"[\d*_`]", "", self.line.text.partition(self.id)[0])
+        return lead, self.is_marked_off, self.line.level
 
     @property
     def chapter(self) -> int:
@@ -94,6 +104,19 @@ def read_requirements(text: str) -> list[Requirement]:
     return [replace(each, standing="live") if each.standing == "deferred" else each for each in found]
 
 
+def reused_ids(text: str) -> Iterator[tuple[Requirement, Requirement]]:
+    """A requirement, and another that has its id. A summary or a map repeats many ids, and defines few of its own."""
+    openings = [each for each in _with_sub_numbers(list(_openings(read_lines(text)))) if _may_define(each)]
+    first = {each.key: each for each in _definitions(openings)}
+    again = [each for each in openings if each is not first[each.key] and each.form == first[each.key].form]
+    own, repeats = (Counter(each.headings for each in group) for group in (first.values(), again))
+    for each in again:
+        if repeats[each.headings] < own[each.headings] or repeats[each.headings] == own[each.headings] == 1:
+            one, other = _requirement(first[each.key], ()), _requirement(each, ())
+            if one.standing == other.standing == "live" and not say_the_same(one.text, other.text):
+                yield one, other
+
+
 def _openings(lines: Sequence[Line]) -> Iterator[_Opening]:
     headings: tuple[Line, ...] = ()
     label: tuple[Line, ...] = ()
@@ -104,6 +127,9 @@ def _openings(lines: Sequence[Line]) -> Iterator[_Opening]:
         if found := _opening_id(line):
             rest, above = line.text[found.end() :], headings + label if LIST_MARK.match(line.text) else headings
             yield _Opening(line, found[0], rest, bool(line.level or _SEPARATOR.match(rest)), above)
+        elif titled := _titled(line):
+            yield _Opening(line, *titled, is_marked_off=True, headings=headings, is_in_title=True)
+            label = (line,) if _BOLD_LABEL.fullmatch(line.text) else label
         elif _BOLD_LABEL.fullmatch(line.text):
             label = (line,)
         if line.level > 1 or (line.level and line is not title):
@@ -126,6 +152,17 @@ def _opening_id(line: Line) -> re.Match[str] | None:
     return found if not unexplained or is_labelled else None
 
 
+def _titled(line: Line) -> tuple[str, str] | None:
+    """The id and the other words of `#### Export (FR-4)` or `- **Export (FR-4):** As CSV`, but not of `Story 1: …`."""
+    bold = _BOLD_LABEL.match(line.text, mark.end() if (mark := LIST_MARK.match(line.text)) else 0)
+    title = line.title if line.level else plain(bold[0]).rstrip(":") if bold else ""
+    found = _CLOSING_ID.search(title)
+    if not found or len(ID.findall(title)) > 1 or _NUMBERED_TITLE.match(title):
+        return None
+    after = line.text[bold.end() :] if bold else ""
+    return found[1], f": {title[: found.start()]}{title[found.end() :]}{after}"
+
+
 def _with_sub_numbers(openings: list[_Opening]) -> list[_Opening]:
     """FR2-3 is a range, unless the PRD has an id such as FR2-1, which no range can be."""
     numbers = [_SUB_NUMBER.match(opening.rest) for opening in openings]
@@ -140,9 +177,10 @@ def _with_sub_numbers(openings: list[_Opening]) -> list[_Opening]:
 def _definitions(openings: list[_Opening]) -> list[_Opening]:
     """Summaries and change logs repeat ids, so the chapter that holds the most has the last word."""
     likely = [each for each in openings if _may_define(each)]
-    sizes = Counter(chapter for chapter, _ in {(each.chapter, each.key) for each in likely})
+    sizes = Counter(chapter for chapter, _ in {(each.chapter, each.key) for each in likely if not each.is_in_title})
     best: dict[str, _Opening] = {}
-    for each in sorted(likely, key=lambda each: (-sizes[each.chapter], each.chapter, not each.is_marked_off)):
+    likely.sort(key=lambda each: (each.is_in_title, -sizes[each.chapter], each.chapter, not each.is_marked_off))
+    for each in likely:
         best.setdefault(each.key, each)
     return sorted(best.values(), key=lambda each: each.line.number)
 

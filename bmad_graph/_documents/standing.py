@@ -34,6 +34,25 @@ _SECTIONS: dict[Standing, re.Pattern[str]] = {
 }
 _PIECE = re.compile(r"[()\[\]（）【】|*_~:：;—–]+|\s-\s|\.(?:\s|$)")
 _STRUCK = re.compile(r"[*_`:：|\s—–-]*~~[^~]+~~[*_\s.]*(?:$|[^\w\s]|[A-Z]{4})")
+_VERDICT_WORDS: tuple[tuple[Standing, str], ...] = (
+    ("deferred", _DEFERRED),
+    ("withdrawn", f"{_WITHDRAWN}|cancell?ed|no longer (?:needed|required|wanted)"),
+)
+# A verdict in the statement's place, or after its struck words, may give any reason.
+_VERDICTS: dict[Standing, re.Pattern[str]] = {
+    standing: re.compile(
+        rf"[\W_]{{0,12}}?(?:~~[^~]+~~\W*)?(?:{words})"
+        rf"(?:{_REASON}|[*_,]* (?:after|following|during|because|since|due|as|for) .*)[\W_]*",
+        re.IGNORECASE,
+    )
+    for standing, words in _VERDICT_WORDS
+}
+# In `the registry API (v2)`, the version is the API's.
+_VERSIONED = re.compile(
+    r"\b(APIs?|SDKs?|endpoints?|protocols?|schemas?|formats?|spec(?:ification)?s?|standards?|librar(?:y|ies)|drivers?"
+    r"|OAuth|TLS|HTTP|SAML|SNMP|reCAPTCHA) \(v\d[\d.x]*\)",
+    re.IGNORECASE,
+)
 _STATUS = re.compile(
     r"^\W*(?:status|statut|estado|phase|scope|priority|状态)\W*[:：](.*)", re.IGNORECASE | re.MULTILINE
 )
@@ -44,6 +63,8 @@ _NOW = re.compile(r"[(\[](?:MVP|v1|phase 1)[)\]]", re.IGNORECASE)
 def standing_of(statement: str, details: str = "") -> Standing:
     """A mark stands apart from the sentence, as in `(v2)` or `**REMOVED**`. "Can see removed items" has none."""
     marked = _marked([*_pieces(statement), *(piece for value in _STATUS.findall(details) for piece in _pieces(value))])
+    if marked == "live":
+        marked = next((standing for standing, pattern in _VERDICTS.items() if pattern.fullmatch(statement)), marked)
     if marked == "live" and _STRUCK.match(statement):
         return "withdrawn"
     # `[MVP] Pay by card (v2: by voucher)` is wanted now.
@@ -75,7 +96,7 @@ def _marked(pieces: Sequence[str]) -> Standing:
 
 def _pieces(text: str) -> Iterator[str]:
     """The stretches between brackets, emphasis and dashes, but for those that a sentence runs through."""
-    pieces = [piece for piece in _PIECE.split(text) if piece.strip()]
+    pieces = [piece for piece in _PIECE.split(_VERSIONED.sub(r"\1", text)) if piece.strip()]
     for position, piece in enumerate(pieces):
         is_inside = 0 < position < len(pieces) - 1 and re.match(r",? [a-z]", pieces[position + 1])
         if not is_inside or piece.isupper():

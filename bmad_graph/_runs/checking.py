@@ -8,8 +8,8 @@ from pathlib import Path
 from bmad_graph._checks.finding import PlacedFinding
 from bmad_graph._checks.grounding.document import Grounding
 from bmad_graph._checks.trace.coverage import Trace
+from bmad_graph._checks.trace.on_disk import named_prds, places_of
 from bmad_graph._checks.trace.report import trace_documents
-from bmad_graph._discovery.access import refusal
 from bmad_graph._discovery.sources import Sources
 from bmad_graph._documents.digests import body_digest
 from bmad_graph._documents.inputs import documents_under, parts_of, read_parts
@@ -42,7 +42,8 @@ def read_documents(paths: Sequence[Path]) -> dict[Path, str]:
     return {file: read_text(file) for file in files}
 
 
-def check_documents(project: Path, texts: dict[Path, str], sources: Sources) -> Checked:
+def check_documents(project: Path, texts: dict[Path, str], sources: Sources, chosen: Sequence[Path] = ()) -> Checked:
+    """Epics are traced to the PRD that they name, unless another is among the paths that the user has `chosen`."""
     folders = {project, *(path.parent for path in texts)}
     earlier = [*texts.values(), *_inputs_of(project, texts)]
     grounding = Grounding(sources, earlier, lambda name: any(is_there(folder / name) for folder in folders))
@@ -58,13 +59,14 @@ def check_documents(project: Path, texts: dict[Path, str], sources: Sources) -> 
         for path, claim in claims
         if claim.verdict.standing == "unverified"
     ]
-    report = trace_documents({path.as_posix(): text for path, text in texts.items()})
+    read = texts | named_prds(project, texts, chosen)
+    report = trace_documents({path.as_posix(): text for path, text in read.items()})
     findings += [*report.findings, *_changed_inputs(project, texts)]
     findings.sort(key=lambda finding: (finding.file, finding.line))
     # A check that could not look must not pass.
     findings += [PlacedFinding("source_unavailable", "error", trouble, None, None) for trouble in sources.troubles]
     names = len({claim.verdict for _, claim in claims})
-    return Checked([path.as_posix() for path in texts], names, findings, report.traces)
+    return Checked([path.as_posix() for path in read], names, findings, report.traces)
 
 
 def _files(path: Path) -> list[Path]:
@@ -99,20 +101,12 @@ def _changed_inputs(project: Path, texts: dict[Path, str]) -> Iterator[PlacedFin
 
 
 def digest_now(project: Path, document: Path, name: str) -> str | None:
-    for source in _places_of(project, document, name):
+    for source in places_of(project, document, name):
         try:
             return body_digest(read_parts(parts_of(source)))
         except InputError:
             continue
     return None
-
-
-def _places_of(project: Path, document: Path, name: str) -> Iterator[Path]:
-    """Where an input that `document` names may be. Frontmatter can't send us outside the project."""
-    name = name.replace("\\", "/").removeprefix("{project-root}/")
-    for root, relative in ((project, name), (document.parent, name), (document.parent, Path(name).name)):
-        if not refusal(root, Path(relative), honour_gitignore=False) and is_there(root / relative):
-            yield root / relative
 
 
 def _inputs_of(project: Path, texts: dict[Path, str]) -> Iterator[str]:
@@ -122,7 +116,7 @@ def _inputs_of(project: Path, texts: dict[Path, str]) -> Iterator[str]:
         path, text = waiting.pop()
         listed = parse_page(text).values.get(INPUTS_KEY)
         for name in map(str, listed) if isinstance(listed, list) else ():
-            for source in _places_of(project, path, name):
+            for source in places_of(project, path, name):
                 if source.resolve() in seen:
                     continue
                 try:

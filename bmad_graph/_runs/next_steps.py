@@ -1,8 +1,10 @@
 """What is done and what to run next, from the help table, the documents and the runs. It changes nothing."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from bmad_graph._documents.marks import digest_of
 from bmad_graph._engine.blanks import run_variables
@@ -21,6 +23,8 @@ from bmad_graph._store.record import FINISHED, RunRecord
 from bmad_graph._workflow.revision import can_be_updated
 
 FIRST_PROMPT, LATER_PROMPT = "What is wrong, and for whom", "Build on the documents so far."
+
+_NOT_THE_EPICS_FAULT = ("repeated_requirement", "several_prds")
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,8 @@ class _Adviser:
             if found and found[-1].state != "done":
                 yield self._mend(stop, found)
                 is_held_up |= stop.required and found[-1].state == "half done"
+            elif found and found[-1].errors:
+                yield from self._repair(stop, found)
             elif is_held_up or stop.anytime or (found and not is_story(stop)) or (at < begun and not stop.required):
                 continue
             elif start := self._start(stop):
@@ -153,9 +159,25 @@ class _Adviser:
         reason = f"{found.path.name} is stale: {found.note} after it was written."
         if found.path.is_dir() or "report" in stop.output.name or not can_be_updated(stop.workflow):
             return Advice([*run, "--overwrite", *self._flags], f"{reason} This writes it afresh.", stop.required)
-        which = ["--prior", self._host.shown(found.path)] if documents[1:] else []
-        flags = self._brief.saying(f"Bring it up to date: {found.note}.")
-        return Advice([*run, "--intent", "update", *which, *flags], reason, stop.required)
+        return Advice(self._update(stop, documents, f"Bring it up to date: {found.note}."), reason, stop.required)
+
+    def _repair(self, stop: Stop, documents: list[Found]) -> Iterator[Advice]:
+        found = documents[-1]
+        first = min(found.errors, key=lambda each: each.code != "uncited_requirement")
+        count = "an error" if len(found.errors) == 1 else f"{len(found.errors)} errors, such as"
+        reason = f"{found.path.name} has {count}: {first.message.replace(f'{self._host.project.as_posix()}/', '')}"
+        is_its_own = any(each.code not in _NOT_THE_EPICS_FAULT for each in found.errors)
+        can_update = is_its_own and found.path.is_file() and can_be_updated(stop.workflow)
+        if can_update:
+            yield Advice(self._update(stop, documents, "Mend the errors that its checks find."), reason, stop.required)
+        shown = [self._host.shown(Path(name)) for name in found.traced]
+        paths = [name if Path(name).is_absolute() else os.path.relpath(self._host.project / name) for name in shown]
+        listing = "Lists each error with its line, to mend by hand."
+        yield Advice(["check", *paths], listing if can_update else reason, stop.required and not can_update)
+
+    def _update(self, stop: Stop, documents: list[Found], prompt: str) -> list[str]:
+        which = ["--prior", self._host.shown(documents[-1].path)] if documents[1:] else []
+        return ["run", stop.name, "--intent", "update", *which, *self._brief.saying(prompt)]
 
 
 def _caveats(records: Sequence[RunRecord], advice: Sequence[Advice]) -> Iterator[str]:

@@ -8,6 +8,8 @@ from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from bmad_graph._checks.finding import PlacedFinding
+from bmad_graph._checks.trace.on_disk import check_backlog
 from bmad_graph._documents.inputs import documents_under, find_documents
 from bmad_graph._documents.marks import BRIEF_KEY, INPUT_DIGESTS_KEY, INPUTS_KEY, ticket_of
 from bmad_graph._documents.progress import default_path, read_progress
@@ -32,6 +34,9 @@ class Found:
     note: str = ""
     ticket: str | None = None
     brief_digest: str | None = None
+    errors: Sequence[PlacedFinding] = ()
+    """What `check` finds in finished epics, when it is given `traced`."""
+    traced: Sequence[str] = ()
 
 
 def is_story(stop: Stop) -> bool:
@@ -102,7 +107,18 @@ def _judge(host: Host, stop: Stop, path: Path, *, is_own: bool) -> Found | None:
     if changed := [PurePosixPath(name).name for name in digests if now[name] not in (None, digests[name])]:
         return replace(found, state="stale", note=f"{' and '.join(changed)} changed")
     gone = [PurePosixPath(name).name for name in digests if now[name] is None]
-    return replace(found, note=f"built on {' and '.join(gone)}, now gone" if gone else "")
+    found = replace(found, note=f"built on {' and '.join(gone)}, now gone" if gone else "")
+    return _checked(host, found) if stop.output.kind == "new" and "epics" in stop.output.name.lower() else found
+
+
+def _checked(host: Host, found: Found) -> Found:
+    try:
+        findings, traced = check_backlog(host.project, found.path)
+    except InputError as error:
+        return replace(found, state="unreadable", note=error.message)
+    errors = [each for each in findings if each.severity == "error"]
+    count = f"{len(errors)} error{'s' * (len(errors) > 1)}" if errors else ""
+    return replace(found, errors=errors, traced=traced, note=", ".join(filter(None, (count, found.note))))
 
 
 def _is_blank(page: Page) -> bool:

@@ -191,3 +191,18 @@ def test_any_jumble_is_read_and_findings_stay_inside_their_files():
         texts = {name: "".join(chance.choices(pieces, k=80)) for name in ("prd/index.md", "prd/a.md", "epics.md")}
         for finding in trace_documents(texts).findings:
             assert 1 <= finding.line <= texts[finding.file].count("\n") + 1
+
+
+def test_repeated_numbers():
+    assert codes({"prd.md": f"{PRD}- FR2: Export\n", "epics.md": EPICS}) == ["repeated_requirement"]
+    other = epic(2, "FR3").replace("2.1", "2.2")
+    assert codes({"prd.md": PRD, "epics.md": EPICS + other.replace(": E", ": Bills")}) == ["repeated_epic"]
+    assert codes({"prd.md": PRD, "epics.md": EPICS + other.replace(": E", " (continued)")}) == []
+
+
+def test_nothing_is_paired_across_tickets():
+    of = "---\njiraTicket: DATA-{}\n---\n{}".format
+    for texts in ({"prd.md": of(1, PRD), "epics.md": of(2, EPICS)}, {"AB-1/prd.md": PRD, "AB-2/epics.md": EPICS}):
+        prd, epics = texts
+        assert (pairs(texts), codes(texts)) == ([(prd, None), (None, epics)], ["untraceable"])
+    assert pairs({"PRD-1/prd.md": PRD, "EPIC-1/epics.md": EPICS}) == [("PRD-1/prd.md", "EPIC-1/epics.md")]

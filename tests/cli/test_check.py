@@ -116,3 +116,56 @@ def test_it_loads_no_graph_library(case):
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "bmad_graph._runs.checking" in loaded
     assert [name for name in loaded if name.startswith(("langgraph", "langchain"))] == []
+
+
+PLANS = "_bmad-output/planning-artifacts"
+
+
+@pytest.fixture
+def two_tickets(tmp_path, monkeypatch):
+    """As 6.12 lays them out. The second PRD has a requirement that no story cites."""
+    monkeypatch.chdir(tmp_path)
+    story = "## Epic 1: A\n\n### Story 1.1: B\n\nGiven a, when b, then c (FR1).\n"
+    pairs = []
+    for ticket, folder, more in (("DATA-1", PLANS, ""), ("DATA-2", f"{PLANS}/DATA-2", "- FR2: Pay\n")):
+        prd, epics = f"{folder}/prds/prd-shop-2026-01-05/prd.md", f"{folder}/epics.md"
+        Path(prd).parent.mkdir(parents=True)
+        Path(prd).write_text(f"---\njiraTicket: {ticket}\n---\n# PRD\n\n- FR1: Look\n{more}")
+        Path(epics).write_text(f"---\njiraTicket: {ticket}\ninputDocuments: [{prd}]\n---\n{story}")
+        pairs.append((prd, epics))
+    return pairs
+
+
+def traced(result):
+    return sorted((each["prd"], each["backlog"]) for each in result["pairs"] if each["traced"])
+
+
+@pytest.mark.parametrize("folder", [".", "_bmad-output"])
+def test_a_folder_is_read_to_any_depth(two_tickets, check, folder):
+    for skipped in ("node_modules/x", ".cache", "_bmad/bmm", "venv/lib/site-packages"):
+        Path(folder, skipped).mkdir(parents=True)
+        Path(folder, skipped, "prd.md").write_text("- FR9: Fly")
+    code, result = check(folder, "--json")
+    assert (code, len(result["files"]), traced(result)) == (4, 4, sorted(two_tickets))
+    assert result["uncited"] == [f"{two_tickets[1][0]}#FR2"]
+
+
+def test_epics_lead_to_the_prd_that_they_name(two_tickets, check):
+    (other, _), (prd, epics) = two_tickets
+    for paths in ([epics], [other, epics]):
+        code, result = check(*paths, "--json")
+        assert (code, traced(result)) == (4, [(prd, epics)])
+    Path("prd-draft.md").write_text("- FR1: Look")
+    assert traced(check("prd-draft.md", epics, "--json")[1]) == [("prd-draft.md", epics)]
+
+
+def test_a_copy_keeps_to_its_own_prd_and_no_input_leads_outside(two_tickets, check, monkeypatch):
+    prd, epics = two_tickets[1]
+    Path("copy").mkdir()
+    shutil.copy(prd, "copy")
+    shutil.copy(epics, "copy")
+    assert traced(check("copy", "--json")[1]) == [("copy/prd.md", "copy/epics.md")]
+    monkeypatch.chdir("copy")
+    Path("prd.md").unlink()
+    Path("epics.md").write_text(Path("epics.md").read_text().replace(prd, f"../{prd}"))
+    assert check("epics.md", "--json")[1]["files"] == ["epics.md"]

@@ -7,11 +7,12 @@ import pytest
 from support.model_server import Answer
 from support.project import CLOSE, DESIGN, FRAME, PLAN, PROBLEM, Project
 from support.releases import installed_release, release_project
-from support.scripted_model import REFUSED_KEY, finish, write
+from support.scripted_model import REFUSED_KEY, diligent, finish, write
 
 FOLDER = "_bmad-output/planning-artifacts"
 PRD, ARCHITECTURE, EPICS = (f"{FOLDER}/{name}.md" for name in ("prd", "architecture", "epics-and-stories"))
 TEXT = "# PRD\n\n## Requirements\n\n- FR1: A clerk sees each vendor once.\n"
+STORY = "## Epic 1: Vendors\n\n### Story 1.1: List\n\nGiven twins, when I look, then I see one (FR1).\n"
 BY_HAND = '--prompt "Build on the documents so far."'
 
 
@@ -35,12 +36,18 @@ def look(cli):
     return run
 
 
+def writing(text, request):
+    return Answer(write(text, request.document), finish())
+
+
 def follow(cli, command):
     outcome = cli(*shlex.split(command))
     assert outcome.code == 0, outcome.err
 
 
 def test_following_the_advice_plans_a_project_and_mends_it_after_a_change(starter, gemini, cli, look):
+    story = STORY.replace(" (FR1)", "")
+    gemini.otherwise = lambda request: writing(story, request) if "epics" in request.document else diligent(request)
     states, required, optional = look()
     assert set(states.values()) == {"to do"} and required == ['run create-prd --prompt "What is wrong, and for whom"']
     assert [line.split()[1] for line in optional] == ["empathy-map", "create-product-brief", "plan"]
@@ -157,6 +164,7 @@ def test_a_skills_run_folder_is_found(mini, gemini, cli, look, tmp_path, monkeyp
     project.edit("draft", "final", name)
     assert look()[1] == [f"run architecture {BY_HAND}"]
     project.add(dict.fromkeys((ARCHITECTURE, EPICS, "_bmad-output/implementation-artifacts/sprint-status.yaml"), TEXT))
+    project.add({EPICS: STORY})
     assert look()[1:] == ([], [])
 
 
@@ -165,3 +173,18 @@ def test_langgraph_is_not_loaded(starter):
         "import sys; from bmad_graph._cli.main import invoke; sys.exit(invoke(['next']) or 'langgraph' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode == 0
+
+
+def test_an_uncited_requirement_is_work_left(starter, gemini, cli, look):
+    starter.add({PRD: f"{TEXT}- FR2: A clerk merges two.\n", ARCHITECTURE: "# Design\n\nOne job.\n", EPICS: STORY})
+    _, (update,), optional = look()
+    assert update.startswith("run create-epics-and-stories --intent update") and optional == [f"check {PRD} {EPICS}"]
+    assert "has an error: No story cites FR2" in cli("next").out
+    assert cli(*shlex.split(optional[0])).code == 4
+
+    gemini.otherwise = lambda request: writing(STORY.replace("FR1", "FR1, FR2"), request)
+    follow(cli, update)
+    assert look()[1:] == ([], [])
+
+    starter.add({PRD: f"{TEXT}- FR2: A clerk merges two.\n- FR2: Finance gets a report.\n", EPICS: STORY + "FR2\n"})
+    assert look()[1:] == ([f"check {PRD} {EPICS}"], [])

@@ -81,3 +81,20 @@ def test_what_follows_a_story_is_not_its_citation(after):
 )
 def test_criteria(body, count):
     assert len(story(body).criteria) == count
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "titles"),
+    [
+        ("Email\n\nBy mail.", "### Story 1.1: Print\n\nOn paper.", ["Email", "Print"]),
+        (f"Email\n\n{SCENARIO}", "### Story 1.1: Print\n\nOn paper.", ["Email", "Print"]),
+        ("Email\n\nBy mail.", "### Story 1.1: Email\n\nOn paper.", ["Email", "Email"]),
+        ("Email\n\nBy mail.", "## Epic 2: B\n\n### Story 1.1: Print\n\nOn paper.", ["Email", "Print"]),
+        ("Email\n\nBy mail.", "### Story 1.1 Implementation notes\n\nUse SMTP.", ["Email"]),
+        ("Email\n\nBy mail.", "#### Story 1.1 in the old system\n\nNone.", ["Email"]),
+        ("Email", "## Epic 1: A\n\n### Story 1.1: Email bills\n\nBy mail.", ["Email bills"]),
+    ],
+)
+def test_stories_that_share_a_number_are_kept_unless_they_are_one(first, second, titles):
+    epics = read_backlog(f"## Epic 1: A\n\n### Story 1.1: {first}\n\n{second}")
+    assert [each.title for each in epics[0].stories] == titles

@@ -2,7 +2,7 @@ import pytest
 
 from bmad_graph._documents.citations import citations
 from bmad_graph._documents.digests import body_digest, requirement_digests
-from bmad_graph._documents.requirements import read_requirements
+from bmad_graph._documents.requirements import read_requirements, reused_ids
 
 
 def read(text, field="id"):
@@ -30,6 +30,9 @@ def read(text, field="id"):
         "### 3.1 FR1 - Pay a bill",
         "### Requirement FR1: Pay a bill",
         "**FR1: Pay a bill**",
+        "#### Pay a bill (FR-1)\n\nBy card.",
+        "### Pay a bill — FR1",
+        "**Pay a bill [FR1]**",
         "**FR1**\n\nPay a bill",
         "```\nFR1: Pay a bill\n```",
     ],
@@ -71,6 +74,8 @@ def test_id_forms(spelled, key, functional):
         "- FR2-5: Paying",
         "- FR2, FR3: Paying",
         "| Paying | FR2 |",
+        "### Story 1.1: Pay (FR2)",
+        "### Paying (FR2, FR3)",
         "<!--\n- FR2: Pay\n-->",
         "- [FR2: Pay](./needs.md#fr2-pay)",
     ],
@@ -92,6 +97,15 @@ def test_the_fullest_chapter_defines():
         ("- ~~**FR2:** Fax~~", "withdrawn"),
         ("- FR2: ~~Fax~~", "withdrawn"),
         ("- FR2: [Removed in v1.2]", "withdrawn"),
+        ("- FR2: ~~Share~~ Dropped after review", "withdrawn"),
+        ("- FR2: ~~Share~~ No longer needed.", "withdrawn"),
+        ("- FR2: ~~Share~~ Postponed because of cost", "deferred"),
+        ("- FR2: ~~Share~~ Removed items are listed", "live"),
+        ("- FR2: Keep drafts (removed after 30 days)", "live"),
+        ("- FR2: Call the registry API (v2).", "live"),
+        ("### Registry API (v2)\n\n- FR2: Call it", "live"),
+        ("- FR2: Offer a public API *(v2)*", "deferred"),
+        ("- FR2: Fax a bill (v2).", "deferred"),
         ("- FR2: Fax. REMOVED - nobody has one", "withdrawn"),
         ("- FR2: *(merged into FR1)*", "withdrawn"),
         ("- FR2 : Fax (supprimée)", "withdrawn"),
@@ -138,6 +152,14 @@ def test_a_prd_for_a_later_phase_is_live():
         ("FR1.2–FR2.1", "FR1 FR1.1 FR1.2 FR1.3 FR2.1", "FR1.2 FR1.3 FR2.1"),
         ("FR2-3", "FR2.1 FR2.3", "FR2.3"),
         ("FR3 - 20 rows a page, FR4, 5 seconds", "", "FR3 FR4"),
+        ("FRs 4, 5 and 7-9 are covered", "", "FR4 FR5 FR7 FR8 FR9"),
+        ("**FRs covered:** 1, 2; NFRs 3 to 4", "", "FR1 FR2 NFR3 NFR4"),
+        ("FRs: FR1, FR2. Total FRs: 12. FRs covered: 9/9", "", "FR1 FR2"),
+        ("FR 4, and the FR 2024 rules", "FR4", "FR4"),
+        ("FR-B1–B3, FR-A1, A2", "", "FRB1 FRB2 FRB3 FRA1 FRA2"),
+        ("FR-A1, B2, AC3", "FRA1 FRB2", "FRA1 FRB2"),
+        ("FR-AUTH-1 to AUTH-3", "", "FRAUTH1 FRAUTH2 FRAUTH3"),
+        ("FRs A1, A2", "FRA1 FRA2", "FRA1 FRA2"),
         ("FR1–NFR3", "", "FR1 NFR3"),
         ("FR1-FR99999", "", "FR1 FR99999"),
         ("满足FR1、FR2", "", "FR1 FR2"),
@@ -167,3 +189,26 @@ def test_a_requirement_digest_follows_meaning():
 def test_a_body_digest_ignores_frontmatter_and_white_space():
     assert body_digest("\ufeff---\r\na: 1\r\n---\r\n\r\n#  Shop\r\nPay \r\n") == body_digest("# Shop\n\nPay")
     assert body_digest("# Shop\n\nPay") != body_digest("# Shop\n\nPay more")
+
+
+def test_a_title_that_points_to_a_requirement_does_not_define_it():
+    assert read("## Tour\n\n### Paying (FR1)\n\n### Leaving (FR2)\n\n## Needs\n\n- FR1: Pay", "text") == [
+        "Leaving",
+        "Pay",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("more", "reused"),
+    [
+        ("- FR2: Export everything", ["Export everything"]),
+        ("## Audit\n\n- FR2: Export everything\n- FR3: Keep a log", ["Export everything"]),
+        ("- FR2: Pay", []),
+        ("- ~~FR2: Fax~~", []),
+        ("## Changes\n\n- FR2: reworded", []),
+        ("### Priorities\n\n- FR1: must\n- FR2: should", []),
+        ("\n| FR2 | journey 1 |", []),
+    ],
+)
+def test_two_requirements_with_one_id(more, reused):
+    assert [other.text for _, other in reused_ids(f"## Needs\n\n- FR1: Look\n- FR2: Pay a bill\n{more}")] == reused

@@ -270,3 +270,65 @@ def test_a_long_backlog_goes_in_batches(export, jira, backlog, mini):
     assert export("--apply").code == 0
     assert len(jira.exported()) == 64
     assert export().actions == {}
+
+
+def told(number, title):
+    return (
+        f"### Story {number}: {title}\n\nAs a clerk, I want to {title}, so that the work of the day is done.\n\n"
+        f"**Acceptance Criteria:**\n\n**Given** I am signed in\n**When** I {title}\n**Then** it is saved\n\n"
+    )
+
+
+AUDIT = "Audit\n\nKeep a trail of changes.\n\n**FRs covered:** FR3\n\n" + told("2.1", "read the log")
+
+
+@both_kinds
+@pytest.mark.parametrize(
+    ("epic", "actions"),
+    [
+        ("Billing\n\nSend invoices.\n\n**FRs covered:** FR3\n\n" + told("2.1", "email bills"), ["create", "removed"]),
+        (AUDIT.replace("Audit", "History"), ["update"]),
+        ("History\n\nKnow who did what.\n\n" + told("2.1", "read the log"), ["update"]),
+        ("History\n\nKeep a trail of changes.\n\n" + told("2.1", "email bills"), ["update"]),
+    ],
+    ids=["another epic", "a new title", "the same stories", "the same goal"],
+)
+def test_an_epic_keeps_its_issue_only_while_it_is_the_same_epic(export, jira, backlog, mini, epic, actions):
+    start = (
+        f"---\njiraTicket: DATA-17\n---\n## Epic 1: Vendors\n\n{told('1.1', 'find twins')}{told('1.2', 'merge them')}"
+    )
+    mini.add({backlog.name: f"{start}## Epic 2: {AUDIT}"})
+    before = export("--apply").keys
+    mini.add({backlog.name: f"{start}## Epic 2: {epic}"})
+    done = export("--apply")
+    assert [each["action"] for each in done.json["issues"] if each["id"] == "2"] == actions
+    assert (jira.issues[before["2"]]["summary"] == "Epic 2: Audit") == ("removed" in actions)
+    assert jira.issues[before["2.1"]]["summary"] == "Story 2.1: read the log"
+    assert jira.parent_of(done.keys["2.1"]) == done.keys["2"]
+
+
+def test_the_faults_of_a_backlog_are_shown(cli, export, backlog, mini):
+    prd = "".join(f"- FR{number}: Task {number}\n" for number in (1, 2, 3, 4, 5, 7))
+    mini.add({f"{OUTPUT}/prd.md": prd, backlog.name: f"{backlog.text}\n### Story 2.2: Undo\n\nAs a clerk.\n"})
+    backlog.edit("jiraTicket: DATA-17", "jiraTicket: DATA-17\nrequirementDigests: {FR5: older}")
+    codes = ["stale_story", "unknown_requirement", "no_criteria", "uncited_requirement"]
+    for flags in ((), ("--apply",)):
+        shown = cli("jira", "export", *flags)
+        assert shown.code == 0 and "from a backlog with 4 errors" in shown.out
+        assert f"\n{OUTPUT}/prd.md:6: error: No story cites FR7" in shown.out
+        assert [each["code"] for each in export(*flags).json["findings"]] == codes
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "### Story 2.1: Print invoices\n\nOn paper.\n",
+        "## Epic 2: Billing\n\n### Story 2.2: Print invoices\n",
+        "## Epic 3: A\n\n### Story 1: Set up\n\n## Epic 4: B\n\n### Story 1: Set up\n",
+    ],
+)
+def test_repeated_numbers_are_not_applied(cli, export, jira, backlog, mini, more):
+    mini.add({backlog.name: f"{backlog.text}\n{more}"})
+    assert "--apply would be refused" in cli("jira", "export").out
+    refused = export("--apply")
+    assert (refused.code, refused.json["error"]["code"], writes(jira)) == (2, "repeated_number", [])

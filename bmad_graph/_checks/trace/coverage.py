@@ -11,7 +11,7 @@ from bmad_graph._documents.backlog import Epic, Story, read_backlog
 from bmad_graph._documents.citations import citations
 from bmad_graph._documents.digests import requirement_digest
 from bmad_graph._documents.marks import REQUIREMENT_DIGESTS_KEY
-from bmad_graph._documents.requirements import Requirement, is_functional, key_of
+from bmad_graph._documents.requirements import Requirement, is_functional, key_of, reused_ids
 from bmad_graph._documents.standing import standing_under
 
 MAX_QUOTED = 80
@@ -68,6 +68,14 @@ def trace_pair(prd: Document | None, backlog: Document | None) -> Trace:
     _add_unknown(trace, prd, backlog, mentions)
     _add_stale(trace, backlog, defined)
     return trace
+
+
+def repeated_requirements(prd: Document) -> Iterator[PlacedFinding]:
+    """No part of a trace, since no change to the epics can mend it."""
+    for one, other in reused_ids(prd.text):
+        file, line = prd.place(one.line)
+        message = f"There is another requirement {other.id}, at {file}:{line}. Only that one is traced."
+        yield prd.finding("repeated_requirement", "error" if one.functional else "warning", message, other.line)
 
 
 def _citing(stories: Sequence[Story], defined: Mapping[str, Requirement]) -> dict[str, list[str]]:
@@ -144,6 +152,10 @@ def _hollow(backlog: Document, epics: Sequence[Epic]) -> Iterator[PlacedFinding]
             is_live = standing_under([epic.title], "") == "live"
             message = f"Epic {epic.id} has no stories."
             yield backlog.finding("empty_epic", "error" if is_live else "warning", message, epic.line)
+        for namesake in epic.namesakes:
+            file, line = backlog.place(epic.line)
+            message = f"There is another epic {epic.id}, at {file}:{line}."
+            yield backlog.finding("repeated_epic", "error", message, namesake)
         lines: dict[str, int] = {}
         for story in epic.stories:
             if not story.criteria and standing_under([story.title], "") == "live":

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from bmad_graph._checks.finding import PlacedFinding
 from bmad_graph._documents.backlog import EPIC_WORD, Epic, Story, read_backlog
 from bmad_graph._documents.lines import Line, blank_frontmatter, read_lines
+from bmad_graph._documents.marks import INPUTS_KEY, TICKET_KEY
 from bmad_graph._documents.requirements import Requirement, read_requirements
 from bmad_graph._text.files import with_unix_line_ends
 from bmad_graph._text.frontmatter import parse_page
@@ -50,6 +51,18 @@ class Document:
     def frontmatter(self) -> dict[str, Any]:
         pages = (parse_page(with_unix_line_ends(text).removeprefix("\ufeff")) for text in self.parts.values())
         return {key: value for page in reversed(list(pages)) for key, value in page.values.items()}
+
+    @property
+    def ticket(self) -> str | None:
+        return str(self.frontmatter.get(TICKET_KEY) or "").upper() or None
+
+    @property
+    def inputs(self) -> list[str]:
+        """The documents that it says it was made from."""
+        listed = self.frontmatter.get(INPUTS_KEY)
+        values = listed.values() if isinstance(listed, dict) else listed if isinstance(listed, list) else [listed]
+        paths = (each.get("path") if isinstance(each, dict) else each for each in values)
+        return [str(each).replace("\\", "/") for each in paths if each]
 
     @cached_property
     def requirements(self) -> list[Requirement]:

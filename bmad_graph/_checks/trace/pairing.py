@@ -8,9 +8,10 @@ from pathlib import PurePosixPath
 
 from bmad_graph._checks.finding import PlacedFinding
 from bmad_graph._checks.trace.document import Document
-from bmad_graph._documents.marks import INPUTS_KEY
+from bmad_graph._documents.marks import INPUTS_KEY, TICKET_KEY
 
 _EPICS_HEADING = re.compile(r"requirements inventory|coverage map|epic breakdown", re.IGNORECASE)
+_TICKET = re.compile(r"[A-Z][A-Z0-9_]+-\d+")
 
 
 @dataclass
@@ -25,11 +26,18 @@ def pair_up(documents: Sequence[Document]) -> Pairing:
     backlogs = _whole_first(_backlogs([each for each in documents if each not in prds]))
     pairing, groups = Pairing(), dict[Document | None, list[Document]]()
     for backlog in backlogs:
-        prd = _prd_of(backlog, prds)
+        possible = [each for each in prds if not _is_for_another_ticket(each, backlog)]
+        prd = _prd_of(backlog, possible)
         groups.setdefault(prd, []).append(backlog)
-        if prds and not prd:
+        if prds and not possible:
             message = (
-                f"These epics could be for any of {', '.join(each.name for each in prds)}, so nothing was traced."
+                f"These epics are for {_ticket(backlog)}, and {prds[0].name} is for {_ticket(prds[0])}, so nothing was"
+                f" traced. Check them with their own PRD, or correct its {TICKET_KEY}."
+            )
+            pairing.findings.append(backlog.finding("untraceable", "warning", message))
+        elif possible and not prd:
+            message = (
+                f"These epics could be for any of {', '.join(each.name for each in possible)}, so nothing was traced."
                 f" Check them with one PRD, or name it under {INPUTS_KEY} in their frontmatter."
             )
             pairing.findings.append(backlog.finding("several_prds", "error", message))
@@ -80,13 +88,22 @@ def _whole_first(documents: list[Document]) -> list[Document]:
     return [each for each in documents if f"{each.name.lower()}.md" not in names]
 
 
+def _ticket(document: Document) -> str:
+    folders = reversed(PurePosixPath(document.name).parent.parts)
+    return document.ticket or next(filter(_TICKET.fullmatch, folders), "")
+
+
+def _is_for_another_ticket(prd: Document, backlog: Document) -> bool:
+    """A folder such as PRD-1 only looks like a ticket's, so a folder's name counts within one Jira project."""
+    one, other = _ticket(prd), _ticket(backlog)
+    return one != other and (bool(prd.ticket and backlog.ticket) or one.partition("-")[0] == other.partition("-")[0])
+
+
 def _prd_of(backlog: Document, prds: Sequence[Document]) -> Document | None:
-    listed = backlog.frontmatter.get(INPUTS_KEY)
-    values = listed.values() if isinstance(listed, dict) else listed if isinstance(listed, list) else [listed or ""]
-    inputs = [str(each).replace("\\", "/") for each in values]
-    folder = posixpath.dirname(backlog.name)
+    inputs, folder = backlog.inputs, posixpath.dirname(backlog.name)
     clues: list[Callable[[Document], int]] = [
         lambda prd: max((_shared_ending(each, name) for each in inputs for name in (prd.name, *prd.parts)), default=0),
+        lambda prd: _ticket(prd) == _ticket(backlog),
         lambda prd: posixpath.dirname(prd.name) == folder,
         lambda prd: _subject(prd.name) == _subject(backlog.name),
     ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bmad_graph._checks.finding import PlacedFinding
 from bmad_graph._checks.form import repeated_sections, unfilled_slots, unlinked_shards
-from bmad_graph._checks.trace.coverage import Trace, trace_pair
+from bmad_graph._checks.trace.coverage import Trace, repeated_requirements, trace_pair
 from bmad_graph._checks.trace.document import Document, documents_of
 from bmad_graph._checks.trace.pairing import pair_up
 
@@ -24,6 +24,7 @@ def trace_documents(texts: Mapping[str, str]) -> Report:
     pairing = pair_up(documents)
     traces = [trace_pair(prd, backlog) for prd, backlog in pairing.pairs]
     findings = [*pairing.findings, *(finding for trace in traces for finding in trace.findings)]
+    findings += [finding for prd, _ in pairing.pairs if prd for finding in repeated_requirements(prd)]
     for name, text in texts.items():
         findings += [*repeated_sections(name, text), *unfilled_slots(name, text)]
     findings += [finding for document in documents for finding in unlinked_shards(document.name, document.parts)]

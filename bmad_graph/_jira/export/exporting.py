@@ -1,6 +1,7 @@
 """One export: compare the document with Jira, then write epics, stories and the comment, in that order."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
 
@@ -25,7 +26,10 @@ _CHANGED = "It was changed in Jira, and is left as it is."
 def export(source: Source, choices: Choices, tell: Callable[[str], None]) -> Report:
     """Raises InputError only before any issue is written. Later failures are in the report."""
     project, label = _project(source, choices), _label(source, choices)
-    report = Report(source.name, source.ticket, project, label, choices.apply)
+    report = Report(source.name, source.ticket, project, label, choices.apply, findings=source.findings)
+    report.obstacle = _obstacle(source)
+    if report.obstacle and choices.apply:
+        raise InputError("repeated_number", f"{report.obstacle} Nothing was written.")
     if not choices.apply and not is_set_up():
         report.compared, report.comment = False, "post" if source.ticket else None
         report.issues = [_outcome(item, "create") for item in source.items]
@@ -186,6 +190,18 @@ class _Export:
 
     def _failures(self) -> int:
         return sum(outcome.action == "failed" for outcome in self._outcomes.values())
+
+
+def _obstacle(source: Source) -> str | None:
+    """Epics may each number their stories from 1, as long as the titles differ."""
+    repeats = [each for each in source.findings if each.code in ("repeated_story", "repeated_epic")]
+    twins = [summary for summary, count in Counter(item.summary for item in source.items).items() if count > 1]
+    causes = [f"{each.file}:{each.line}: {each.message}" for each in repeats]
+    causes = causes or [f'{source.name} has "{summary}" more than once.' for summary in twins]
+    if not causes:
+        return None
+    more = f" The same goes for {len(causes) - 1} more." if causes[1:] else ""
+    return f"{causes[0]}{more} Their issues could not be told apart, so give each a number of its own."
 
 
 def _project(source: Source, choices: Choices) -> str | None:

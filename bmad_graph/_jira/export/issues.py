@@ -35,6 +35,11 @@ class Exported:
     """The version that was exported. None if its line has been removed."""
     current: str | None = None
     """The version that Jira holds. None if the issue is deleted or hidden."""
+    parent: str | None = None
+
+    @property
+    def title(self) -> str:
+        return found[3] if (found := _SUMMARY.match(self.summary)) else self.summary
 
     @property
     def entry(self) -> str:
@@ -113,8 +118,9 @@ class Form:
         else:
             return None
         parent = fields.get(self.parent_field) if kind == "story" else None
-        current = _version(summary, text, parent.get("key") if isinstance(parent, dict) else parent)
-        return Exported(str(issue.get("key")), kind, number, title, summary, text, written, current)
+        parent = parent.get("key") if isinstance(parent, dict) else parent
+        current = _version(summary, text, parent)
+        return Exported(str(issue.get("key")), kind, number, title, summary, text, written, current, parent)
 
 
 def missing(key: str, entry: str | None) -> Exported | None:

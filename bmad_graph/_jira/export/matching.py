@@ -1,9 +1,12 @@
-"""Which issue is which story's. Numbers alone won't do: removing one story renumbers those after it."""
+"""Which issue is which epic's or story's. Numbers alone won't do: removing one renumbers those after it."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
+from bmad_graph._documents.lines import say_the_same
+from bmad_graph._documents.requirements import ID
 from bmad_graph._jira.export.issues import Exported, title_digest
 from bmad_graph._jira.export.source import Item
 
@@ -11,34 +14,86 @@ LEAST_LIKENESS = 0.7
 SAME_NUMBER_BONUS = 0.3
 
 _WORD = re.compile(r"[^\W\u2e80-\uffff]+|\w")  # Chinese and Japanese have no spaces, so each sign counts as a word.
+_LIST_OF_IDS = re.compile(rf"^[^:：\n]{{0,40}}[:：][* ]*{ID.pattern}.*", re.MULTILINE)
 
 _Phrases = set[tuple[str, str]]
+_Pairs = dict[Item, Exported]
 
 
-def match(items: Sequence[Item], issues: Sequence[Exported], text_of: Callable[[Item], str]) -> dict[Item, Exported]:
-    """By number and title, then by title, then by wording. Of equally good issues, the earlier wins."""
-    theirs = {issue: _phrases(f"{issue.summary} {issue.text}") for issue in issues}
+def match(items: Sequence[Item], issues: Sequence[Exported], text_of: Callable[[Item], str]) -> _Pairs:
+    """By number and title, then by title, then by what they hold. Of equally good issues, the earlier wins."""
+    texts = {item: text_of(item) for item in items}
+    stories = _match_stories(texts, [issue for issue in issues if issue.kind == "story"])
+    return stories | _match_epics(texts, issues, stories)
+
+
+def _match_stories(texts: dict[Item, str], issues: Sequence[Exported]) -> _Pairs:
+    ours = {item: _phrases(f"{item.title} {text}") for item, text in texts.items() if item.kind == "story"}
+    theirs = {issue: _phrases(f"{issue.title} {issue.text}") for issue in issues}
+    # "As a clerk, I want" and the like say nothing about which story it is.
+    counts = Counter(phrase for phrases in theirs.values() for phrase in phrases)
+    usual = {phrase for phrase, count in counts.items() if count > max(len(issues) / 2, 1)}
+    ours, theirs = {k: v - usual for k, v in ours.items()}, {k: v - usual for k, v in theirs.items()}
+
+    def likeness(item: Item, issue: Exported) -> float:
+        alike = _overlap(ours[item], theirs[issue])
+        if issue.id != item.id or issue.current is None:
+            return alike
+        # An issue that was rewritten in Jira has other people's words, and is never written over.
+        goes_by_number = issue.current != issue.written or texts[item].strip() == issue.text.strip() != ""
+        return max(alike + SAME_NUMBER_BONUS, LEAST_LIKENESS * goes_by_number)
+
+    return _best_pairs(list(ours), issues, likeness)
+
+
+def _match_epics(texts: dict[Item, str], issues: Sequence[Exported], stories: _Pairs) -> _Pairs:
+    """A retitled epic keeps most of its stories, its goal, or its old title within the new one."""
+    now, before = Counter(item.epic for item in texts), Counter(issue.parent for issue in issues)
+    kept = Counter((item.epic, issue.parent) for item, issue in stories.items())
+    epics, earlier = [each for each in texts if each.kind == "epic"], [each for each in issues if each.kind == "epic"]
+    ours, theirs = {each: _goal(texts[each]) for each in epics}, {each: _goal(each.text) for each in earlier}
+
+    def likeness(item: Item, issue: Exported) -> float:
+        shared, fewer = kept[item, issue.key], min(now[item], before[issue.key])
+        if shared * 2 > fewer:
+            return 1 + shared / max(now[item], before[issue.key])
+        alike = _overlap(ours[item], theirs[issue])
+        if issue.id != item.id or issue.current is None:
+            return alike
+        has_only_a_title = not before[issue.key] and not theirs[issue]
+        is_retitled = has_only_a_title or say_the_same(item.title, issue.title)
+        return max(alike + SAME_NUMBER_BONUS * bool(shared or not fewer), LEAST_LIKENESS * is_retitled)
+
+    return _best_pairs(epics, earlier, likeness)
+
+
+def _best_pairs(
+    items: Sequence[Item], issues: Sequence[Exported], likeness: Callable[[Item, Exported], float]
+) -> _Pairs:
     ranked = []
     for item in items:
-        title, ours = title_digest(item), _phrases(f"{item.summary} {text_of(item)}")
-        for issue in (issue for issue in issues if issue.kind == item.kind):
-            same_number, same_title = issue.id == item.id, issue.title_digest == title
-            likeness = 2 * len(ours & theirs[issue]) / (len(ours) + len(theirs[issue]) or 1)
-            likeness += SAME_NUMBER_BONUS * same_number
-            # An epic has too few words to go by, and an issue that was rewritten in Jira has other people's.
-            goes_by_number = issue.current is not None and (item.kind == "epic" or issue.current != issue.written)
-            if same_title or likeness >= LEAST_LIKENESS or (same_number and goes_by_number):
-                is_exact = same_number and same_title
-                ranked.append(
-                    ((not is_exact, not same_title, issue.current is None, 0 if is_exact else -likeness), item, issue)
-                )
-    pairs: dict[Item, Exported] = {}
+        title = title_digest(item)
+        for issue in issues:
+            same_title, alike = issue.title_digest == title, likeness(item, issue)
+            is_exact = same_title and issue.id == item.id
+            if same_title or alike >= LEAST_LIKENESS:
+                rank = not is_exact, not same_title, issue.current is None, 0 if is_exact else -alike
+                ranked.append((rank, item, issue))
+    pairs: _Pairs = {}
     taken: set[Exported] = set()
     for _, item, issue in sorted(ranked, key=lambda each: each[0]):
         if item not in pairs and issue not in taken:
             pairs[item] = issue
             taken.add(issue)
     return pairs
+
+
+def _goal(text: str) -> _Phrases:
+    return _phrases(_LIST_OF_IDS.sub("", text))
+
+
+def _overlap(ours: _Phrases, theirs: _Phrases) -> float:
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
 
 
 def _phrases(text: str) -> _Phrases:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from bmad_graph._checks.finding import PlacedFinding
+
 Action = Literal["create", "update", "renumber", "unchanged", "conflict", "deleted", "removed", "skipped", "failed"]
 CommentState = Literal["post", "unchanged", "skipped"] | None
 
@@ -43,5 +45,9 @@ class Report:
     compared: bool = True
     """False where Jira is not set up, so that everything looks new."""
     issues: list[Outcome] = field(default_factory=list)
+    findings: list[PlacedFinding] = field(default_factory=list)
+    """What `check` finds in the document."""
+    obstacle: str | None = None
+    """Why the document can't be exported as it is."""
     comment: CommentState = None
     error: dict[str, str] | None = None

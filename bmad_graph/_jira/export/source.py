@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bmad_graph._checks.finding import PlacedFinding
+from bmad_graph._checks.trace.on_disk import check_backlog
 from bmad_graph._databricks.volumes import volume_at
 from bmad_graph._documents.backlog import Story, read_backlog
 from bmad_graph._documents.inputs import find_documents, is_by_product, parts_of, read_parts
@@ -46,6 +48,7 @@ class Source:
     label: str
     """What tells this document's issues from others: its ticket or, failing that, its title."""
     items: list[Item]
+    findings: list[PlacedFinding]
 
 
 def load_source(project: Path, path: Path | None) -> Source:
@@ -101,7 +104,14 @@ def _read(path: Path, root: Path) -> Source:
         )
     ticket = ticket and issue_key(ticket, f"{TICKET_KEY} in {name}")
     title = re.search(r"^# +(.+)", text, re.MULTILINE)
-    return Source(name, ticket, f"bmad-{ticket or _slug(title[1] if title else document.stem)}", items)
+    label = f"bmad-{ticket or _slug(title[1] if title else document.stem)}"
+    findings = [_from_the_root(each, root) for each in check_backlog(root, document)[0]]
+    return Source(name, ticket, label, items, findings)
+
+
+def _from_the_root(finding: PlacedFinding, root: Path) -> PlacedFinding:
+    message = finding.message.replace(f"{root.as_posix()}/", "")
+    return replace(finding, message=message, file=finding.file and _shown(Path(finding.file), root))
 
 
 def _whole(path: Path) -> Path:
