@@ -1,6 +1,9 @@
+import gc
 import os
 import shutil
+from pathlib import Path
 
+import certifi
 import pytest
 from hypothesis import settings
 from support.databricks_server import DatabricksServer
@@ -11,6 +14,9 @@ from support.scripted_model import ScriptedModel
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.register_profile("long", max_examples=5000, deadline=None, database=None)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+# As the command line does. With every library loaded, each collection is slow.
+gc.set_threshold(100_000)
 
 OUTSIDE_SETTINGS = (
     *("GOOGLE_", "GEMINI_", "OPENAI_", "DATABRICKS_", "GITHUB_", "GH_", "JIRA_", "PG"),
@@ -32,6 +38,20 @@ def isolated_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("LANGGRAPH_CLI_NO_ANALYTICS", "1")
     monkeypatch.setenv("LANGGRAPH_NO_VERSION_CHECK", "true")
     monkeypatch.setenv("LANGGRAPH_STRICT_MSGPACK", "true")
+
+
+@pytest.fixture(scope="session")
+def one_certificate(tmp_path_factory):
+    first, end, _ = Path(certifi.where()).read_text(encoding="utf-8").partition("-----END CERTIFICATE-----\n")
+    path = tmp_path_factory.mktemp("trust") / "one.pem"
+    path.write_text(first + end, encoding="utf-8")
+    return path
+
+
+@pytest.fixture(autouse=True)
+def small_trust_store(monkeypatch, one_certificate):
+    """Each run's client loads every root certificate, which takes a tenth of a second. Loopback needs none."""
+    monkeypatch.setenv("SSL_CERT_FILE", str(one_certificate))
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The command line's entry point, and the one place where errors become messages and exit codes."""
 
+import gc
 import io
 import os
 import sys
@@ -59,6 +60,8 @@ app.add_typer(jira_commands.app, name="jira")
 
 
 def main() -> None:
+    # Loading libraries makes a great many objects and frees none, so collecting that often only costs time.
+    gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A legacy console lacks characters that packs and documents use.

@@ -8,7 +8,8 @@ from typing import Any
 from bmad_graph._checks.constraints import unaddressed_constraints
 from bmad_graph._checks.finding import Finding, PlacedFinding, error, warning
 from bmad_graph._checks.form import repeated_sections
-from bmad_graph._checks.trace.coverage import Trace
+from bmad_graph._checks.trace.coverage import Trace, repeated_requirements
+from bmad_graph._checks.trace.document import Document
 from bmad_graph._checks.trace.report import trace_texts
 from bmad_graph._documents.backlog import read_backlog
 from bmad_graph._documents.digests import body_digest, requirement_digests
@@ -112,6 +113,7 @@ def trace_findings(run: Run) -> list[Finding]:
     if trace and trace.uncited:
         findings.append(error("uncited_requirement", f"No story in {name} cites {', '.join(trace.uncited)}."))
     placed = [*(trace.findings if trace else []), *([] if run.edits_a_document else repeated_sections(name, text))]
+    placed += repeated_requirements(Document(name, {name: text})) if _writes(run, _PRD) else []
     for each in placed:
         if each.code == "untraceable":
             run.emit(Notice(message=f"{each.file}: {each.message}"))

@@ -44,10 +44,11 @@ class ProjectTools:
 
     def check_documents(self, paths: Annotated[list[str], Field(min_length=1)]) -> Told:
         project = self._desk.project
-        texts = checking.read_documents([self._allowed(Path(path)) for path in paths])
+        chosen = [self._allowed(Path(path)) for path in paths]
+        texts = checking.read_documents(chosen)
         for path in texts:
             self._allowed(path)  # A folder may hold a link that leads outside.
-        checked = checking.check_documents(project, texts, self._sources())
+        checked = checking.check_documents(project, texts, self._sources(), chosen)
 
         def shown(text: str | None) -> str | None:
             return text and text.replace(f"{project.as_posix()}/", "")

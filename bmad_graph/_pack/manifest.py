@@ -5,6 +5,8 @@ import html
 import io
 import re
 
+MAX_CELL_CHARACTERS = 131_072
+
 _DELIMITERS = ",;\t|"
 _KEY_COLUMNS = frozenset(
     {"name", "path", "module", "skill", "workflow-file", "canonicalId", "method-name", "output-pattern", "category"}
@@ -31,6 +33,9 @@ def parse_manifest(text: str) -> list[Row]:
         columns = list(map(_column, next(reader)))
         lines_read = reader.line_num
         for cells in reader:
+            # The csv module has such a limit too, but any code in the process may raise it.
+            if any(len(cell) > MAX_CELL_CHARACTERS for cell in cells):
+                raise csv.Error(f"field larger than field limit ({MAX_CELL_CHARACTERS})")
             padded = zip(columns, [*cells, *[""] * len(columns)], strict=False)
             row = Row({column: _cell(cell) for column, cell in padded if column})
             row.line, lines_read = above + lines_read + 1, reader.line_num

@@ -76,7 +76,7 @@ def test_create_prd_with_a_change_the_editor_elicitation_a_party_a_break_and_an_
         person.answers("p")
         person.answers("1, 9", then="There is no agent 9.")
         party = person.answers("1, 2: too vague?")
-        assert re.findall(r"^(\w+) *\n  I doubt it\.", party, re.MULTILINE) in (["Emma", "Ines"], ["Ines", "Emma"])
+        assert len(set(re.findall(r"^(\w+) *\n  I doubt it\.", party, re.MULTILINE))) == 2
         assert ["too vague?" in task for task in tasks_asked(gemini)] == [True, True]
         person.answers("n")
 

@@ -41,7 +41,7 @@ def test_a_file_given_as_the_prompt_points_to_input(mini, monkeypatch, capsys):
 
 def test_part_of_a_name_suggests_the_whole(capsys):
     assert invoke(["graph", "prd", "--project", str(REPOSITORY)]) == 2
-    assert "Did you mean create-prd?" in capsys.readouterr().err
+    assert "Did you mean create-prd or validate-prd?" in capsys.readouterr().err
 
 
 def test_a_filled_in_worksheet_is_a_brief_with_its_ticket(mini, gemini, monkeypatch, capsys):

@@ -207,3 +207,9 @@ def test_to_correct_an_id_that_the_prd_lacks_is_no_loss(shop, gemini):
     result = shop.run(workflow="create-epics-and-stories", intent="update")
 
     assert (result.status, len(gemini.asked("update"))) == ("complete", 1)
+
+
+def test_a_prd_that_uses_an_id_twice_is_reported(shop, gemini):
+    gemini.queue(NEED, Answer(write(f"{REQUIREMENTS}- FR3: An owner may close the shop.\n", "prd.md"), finish()))
+
+    assert finding_codes(shop.run(workflow="create-prd")) == ["repeated_requirement"]

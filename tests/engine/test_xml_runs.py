@@ -154,7 +154,7 @@ def test_a_document_in_a_folder_that_the_module_names(mini, gemini, monkeypatch,
         return workflow.model_copy(update={"output": workflow.output.model_copy(update={"folder": "shed_notes"})})
 
     # Whatever the readers make of such a folder, the engine takes any variable.
-    monkeypatch.setattr("bmad_graph._runs.launch.load_workflow", in_own_folder)
+    monkeypatch.setattr("bmad_graph._runs.pipeline.load_workflow", in_own_folder)
     mini.add({CONFIG: mini.read(CONFIG) + "shed_notes: shed\n"})
     gemini.queue("1", Answer(write("Ten rows.", "{shed_notes}/report.md"), write("Saws.", "{shed_notes}/tools.md")))
 

@@ -1,6 +1,7 @@
 """Runs every workflow of an upstream release to its ending, against a scripted model."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 from unittest.mock import patch
@@ -32,7 +33,8 @@ def one_part_a_step(request):
     content = {".yaml": SPRINT, ".html": f"<p>{request.step}</p>"}.get(
         Path(request.document).suffix, f"## Part {request.step}\n\nWritten in {request.step}."
     )
-    return Answer(write(content, request.document), finish())
+    promised = re.findall(r"the workflow also promises (\S+)\.\s", request.text)
+    return Answer(*(write(content, name) for name in (request.document, *promised)), finish())
 
 
 def sweep(version, folder, wanted=lambda listing: True):

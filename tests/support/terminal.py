@@ -79,7 +79,16 @@ class Terminal:
         self.press(f"{line}\r")
 
     def press(self, keys):
+        if keys == CTRL_C:
+            self._let_it_settle()
         os.write(self._master, keys.encode())
+
+    def _let_it_settle(self):
+        """Python misses a signal that comes between printing a prompt and reading, which no person can manage."""
+        status, deadline = Path(f"/proc/{self.process.pid}/stat"), time.monotonic() + 2
+        time.sleep(0.05)
+        while status.exists() and status.read_text().rpartition(") ")[2][0] == "R" and time.monotonic() < deadline:
+            time.sleep(0.02)
 
     def wait(self, timeout=TIMEOUT):
         """Read to the program's end, and give its exit code."""
