@@ -64,7 +64,7 @@ class Sources:
 
     def _describe_catalogs(self) -> str:
         if not self.has_catalogs:
-            return "Catalog: none is configured, so there are no tables to search."
+            return "No catalog is connected."
         schemas = self.catalogs.schemas()
         tables = _counted(sum(size for _, size in schemas), "table")
         names = _first_few([f"{name} ({size:,})" for name, size in schemas]) or "none"
@@ -75,7 +75,7 @@ class Sources:
 
     def _describe_repositories(self) -> str:
         if not self.has_repositories:
-            return "Repositories: none is configured, so there are no files to search."
+            return "No repository is connected."
         sizes = self.files.describe()
         naming = " A file's path starts with its repository's name." if len(sizes) > 1 else ""
         return f"Repositories: {_first_few(sizes)}.{naming}"

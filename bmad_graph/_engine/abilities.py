@@ -11,6 +11,7 @@ def abilities(run: Run) -> frozenset[str]:
     workflow, output, settings = run.workflow, run.workflow.output, run.host.settings
     is_open_ended = workflow.dialect != "step-files"
     held = {
+        "people": bool(run.reviewed_steps),
         "subagents": workflow.uses_subagents and settings.max_tasks > 0,
         "skills": is_open_ended or workflow.path.endswith("SKILL.md"),
         "web": workflow.web != "unused" and can_search_web(run),
@@ -29,3 +30,8 @@ def can_search_web(run: Run) -> bool:
 
 def declared_tools(run: Run, role: str) -> tuple[dict[str, Any], ...]:
     return tool_declarations(role, abilities(run))
+
+
+def answered_tools(run: Run) -> tuple[dict[str, Any], ...]:
+    """The planner's. A question is answered even where no one attends, with what to do instead."""
+    return tool_declarations("planner", abilities(run) | {"people"})

@@ -1,4 +1,4 @@
-"""Step files without the orders that the engine carries out itself: menus, progress, and loading the next file.
+"""Step files without the orders that the engine carries out itself: menus, progress, and loading steps and tables.
 
 A line goes only if it speaks of those and of next to nothing else, so an unfamiliar word keeps it.
 """
@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from bmad_graph._workflow.model import END, Step, Workflow
+from bmad_graph._workflow.needs import uses_subagents
 from bmad_graph._workflow.prose import heading, joined, lines_of, tidy
 
 _SIDE_TRIP = re.compile(r"advanced.elicitation|party.mode|\bA/P/C\b", re.IGNORECASE)
@@ -19,9 +20,16 @@ _MENU = re.compile(
 _MECHANICS = re.compile(
     r"steps?Completed|step.?files?|(next|future|this|any|skip) steps?|user (input|selection)|facilitat|collaborat"
     r"|communication.style|\bSTEP_FILE\b|frontmatter|\bprogress\b|numbered sections|your analysis"
-    r"|entire file|sequence|persona\b",
+    r"|entire file|sequence|persona\b|step requirements|(instruction|output) file|create mode|continuation"
+    r"|workflow status|status tracking|user (review|validat)|for review|in memory",
     re.IGNORECASE,
 )
+_LOOKUP = re.compile(r"\bsub-?process|\bCSV\b|matching rows?|graceful degradation", re.IGNORECASE)
+_LOOKUP_WORD = re.compile(
+    r"attempt|csv|data|degradation|find|graceful|lookup|manually|matching|rows?|subprocess|task|tool|unavailable"
+)
+_RESUMING_TITLE = re.compile(r"\bcontinuation\b|existing workflow", re.IGNORECASE)
+_GATE = re.compile(r"\W*ONLY WHEN\b")
 _SIDE_TRIP_CHOSEN = re.compile(r"""[\s*-]*(IF|When) ['"]?[AP]\b""", re.IGNORECASE)
 _MENU_TITLE = re.compile(r"(present|display|handle)\b.*\bmenu\b|menu handling|A/P/C", re.IGNORECASE)
 _WRITES = re.compile(r"(?<!to )(?<!not )\b(append|write|save)\b.*\b(content|sections?|document)\b", re.IGNORECASE)
@@ -36,22 +44,45 @@ def lean(workflow: Workflow) -> Workflow:
         return workflow
     steps = tuple(step.model_copy(update={"text": _lean_step(workflow, step)}) for step in workflow.steps)
     entry = _Trimmer(workflow, [workflow.first], "").trimmed(workflow.entry_text)
-    return workflow.model_copy(update={"steps": steps, "entry_text": entry})
+    delegates = workflow.uses_subagents and uses_subagents(joined(entry, *(step.text for step in steps)).lower())
+    return workflow.model_copy(update={"steps": steps, "entry_text": entry, "uses_subagents": delegates})
 
 
 def _lean_step(workflow: Workflow, step: Step) -> str:
     ways = [way for way in step.successors if way == END or not workflow.step(way).continuation]
     titles = " ".join(workflow.step(way).title for way in (step.id, *ways) if way != END)
-    text = _Trimmer(workflow, ways, titles).trimmed(step.text)
+    resumes = step.id == workflow.first and any(each.continuation for each in workflow.steps)
+    text = _Trimmer(workflow, ways, titles, resumes=resumes).trimmed(_without_lookups(step))
     # The one order to write may have stood in the menu.
     orders = [line for line in step.text.split("\n") if _WRITES.search(line)]
     return joined(text, *(orders[:1] if not _WRITES.search(text) else [])) or step.title
 
 
+def _without_lookups(step: Step) -> str:
+    """Its tables are attached, so how to get at their rows is no news, and a file's name will do for its path."""
+    tables = [path for path in step.attachments if path.endswith(".csv")]
+    kept = []
+    for _, lines in _parts(step.text):
+        is_a_lookup = any(path in line for line, _ in lines for path in tables)
+        for line, is_fenced in lines:
+            if is_fenced or not (is_a_lookup and _only_says_how_to_look(line)):
+                kept.append(line)
+    text, names = "\n".join(kept), [PurePosixPath(path).name for path in tables]
+    for path, name in zip(tables, names, strict=True):
+        text = text.replace(path, name) if names.count(name) == 1 else text
+    return text
+
+
+def _only_says_how_to_look(line: str) -> bool:
+    unfamiliar = set(_WORD.findall(line.lower())) - _vocabulary()
+    return bool(_LOOKUP.search(line)) and all(map(_LOOKUP_WORD.fullmatch, unfamiliar))
+
+
 class _Trimmer:
-    def __init__(self, workflow: Workflow, ways: Sequence[str], titles: str) -> None:
+    def __init__(self, workflow: Workflow, ways: Sequence[str], titles: str, *, resumes: bool = False) -> None:
         self._steps = [step for step in workflow.steps if step.path]
         self._has_choice = len(ways) > 1
+        self._resumes = resumes
         # Where there is a choice of ways on, every mention of one matters.
         self._taken = {step.id for step in workflow.steps if step.continuation} | set(() if self._has_choice else ways)
         document = workflow.output.name if workflow.output else ""
@@ -62,12 +93,19 @@ class _Trimmer:
     def trimmed(self, text: str) -> str:
         kept = []
         for title, lines in _parts(text):
+            if self._is_about_resuming(title, lines):
+                continue
             is_menu = self._is_plain_menu(title, lines)
+            last = next((line for line, _ in reversed(lines) if line.strip()), "")
             for line, is_fenced in lines:
                 if is_fenced or (heading(line) and not is_menu):
                     kept.append(line if is_fenced else _DECORATION.sub(r"\1", line))
-                elif line.strip() != "---" and not self._is_bookkeeping(line) and (not is_menu or _says_more(line)):
-                    kept.append(_DECORATION.sub(r"\1", line))
+                elif line.strip() != "---" and (not is_menu or _says_more(line)):
+                    leads_in = line.rstrip('*" ').endswith(":") and line is not last
+                    if leads_in or not (
+                        self._is_a_gate(line, text) if _GATE.match(line) else self._is_bookkeeping(line)
+                    ):
+                        kept.append(_DECORATION.sub(r"\1", line))
         return tidy("\n".join(kept))
 
     def _is_plain_menu(self, title: str, lines: list[tuple[str, bool]]) -> bool:
@@ -76,8 +114,21 @@ class _Trimmer:
             return False
         return bool(_MENU_TITLE.search(title) or (_SIDE_TRIP_CHOSEN.match(title) and _SIDE_TRIP.search(title)))
 
+    def _is_about_resuming(self, title: str, lines: list[tuple[str, bool]]) -> bool:
+        """A section that looks for a half-done document, or hands one to the step that the engine stands in for."""
+        if not self._resumes or self._has_choice or any(is_fenced for _, is_fenced in lines):
+            return False
+        return bool(_RESUMING_TITLE.search(title)) and any("exist" in line.lower() for line, _ in lines[1:])
+
+    def _is_a_gate(self, line: str, text: str) -> bool:
+        """A line that holds the next step back until things are done which the rest of the step has asked for."""
+        if self._has_choice or ".md" not in line:
+            return False
+        condition, rest = line.partition("will you then")[0].lower(), text.replace(line, "").lower()
+        return all(word in _vocabulary() or word[:5] in rest for word in _WORD.findall(condition))
+
     def _is_bookkeeping(self, line: str) -> bool:
-        if line.lstrip().startswith("|") or line.rstrip('*" ').endswith(":") or _OTHER_CHOICE.search(line):
+        if line.lstrip().startswith("|") or _OTHER_CHOICE.search(line):
             return False
         for step in self._steps if ".md" in line else ():
             if (name := PurePosixPath(step.path).name) in line:
@@ -91,7 +142,7 @@ class _Trimmer:
             return False
         words = _WORD.findall(re.sub(r"\S*\{[\w-]+\}\S*|STEP_FILE|step-\d\S*", " ", line).lower())
         # Elsewhere a step's title is content, as in "write no summary yet: that is the next step".
-        is_a_signpost = is_menu or "STEP_FILE" in line or "progress" in words or "stepscompleted" in words
+        is_a_signpost = is_menu or "STEP_FILE" in line or {"progress", "stepscompleted", "mode"} & set(words)
         unfamiliar = set(words) - _vocabulary() - (self._names if is_a_signpost else set())
         unfamiliar -= self._role if "facilitator" in words or "facilitation" in words else set()
         # What is to be saved in frontmatter may be said in one word.

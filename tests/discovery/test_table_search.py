@@ -107,7 +107,7 @@ def test_the_description_is_bounded(catalog):
     first, second = catalog(*(f"c.s{n:02}.t" for n in range(50)), "c.s49.u").describe().split("\n")
     assert first.startswith("Catalog: 51 tables in 50 schemas: c.s49 (2), c.s00 (1), ")
     assert first.endswith("c.s10 (1) and 38 more.")
-    assert "no files to search" in second
+    assert "No repository is connected" in second
 
 
 def test_without_sources_nothing_is_found_or_written(tmp_path):

@@ -16,6 +16,8 @@ BOOKKEEPING = [
     "- FORBIDDEN to load next step until C is selected",
     "- IF A: Run advanced elicitation on the pears, and ask whether they accept",
     "After user selects 'C', load `./step-02-sort.md` to sort the fruit.",
+    "- Update the main workflow status file (if exists)",
+    "ONLY WHEN C is selected and [the pick is saved], will you then load `./step-02-sort.md` to look for windfalls.",
     "### 4. Present MENU OPTIONS\n\nShow the pears that were picked.\n\nWhat would you like to do?",
 ]
 CONTENT = [
@@ -27,6 +29,10 @@ CONTENT = [
     "### Judge it with Advanced Elicitation\n\nRate each crate.",
     "```markdown\nALWAYS halt and wait for user input\n```",
     "### Present MENU OPTIONS\n\nWhich rows are ripe?",
+    "ONLY WHEN C is selected and [each crate is weighed], will you then load `./step-02-sort.md`",
+    "### Business continuation\n\nList the existing cold stores.",
+    "Look the variety up in a CSV file.",
+    "Save the progress of these:\n\n- ripening",
     "- IF C: Append the content to the document, then load `./step-02-sort.md`",
 ]
 
@@ -66,3 +72,21 @@ def test_upstreams_steps_shrink_and_keep_every_example(monkeypatch):
 
     assert len(after) < 0.85 * len(before)
     assert re.findall(r"^```.*?^```", after, re.M | re.S) == re.findall(r"^```.*?^```", before, re.M | re.S)
+
+
+def test_orders_to_fetch_an_attached_table_go_and_with_them_the_need_for_subagents():
+    pack = Pack.open(installed_release("6.0.4"))
+    workflow = load.load_workflow(pack, "create-prd")
+    text = workflow.step("step-07-project-type").text
+
+    assert not workflow.uses_subagents
+    assert "subprocess" not in text
+    assert all(name in text for name in ("project-types.csv", "key_questions", "required_sections", "skip_sections"))
+    assert load.load_workflow(pack, "validate-prd").uses_subagents
+
+
+def test_the_search_for_a_half_done_document_goes():
+    text = load.load_workflow(Pack.open(installed_release("6.0.4")), "create-prd").steps[0].text
+
+    assert "step-01b-continue" not in text
+    assert "Project Context" in text

@@ -1,11 +1,14 @@
 """Discovery's results and tables, as text for a model."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 MAX_COLUMNS = 60
 MAX_RELATED = 6
 MAX_RESULT_CHARACTERS = 1_500
+
+_NAME = re.compile(r"\w+(?:\.\w+)*")
 
 
 def describe_table(table: Mapping[str, Any], matching: Collection[str] = ()) -> str:
@@ -24,9 +27,10 @@ def describe_evidence(results: Mapping[str, Any], described: set[str] | None = N
     """The answer with its sources. Tables in `described` are only named, and the others are added to it."""
     described = set() if described is None else described
     lines = [results["answer"]]
-    if results["tables"]:
+    named = set(_NAME.findall(results["answer"]))
+    if tables := [table for table in results["tables"] if table["full_name"] not in described & named]:
         lines.append("\nFrom the catalog:")
-    for table in results["tables"]:
+    for table in tables:
         name = table["full_name"]
         lines.append(f"- {name} (above)" if name in described else describe_table(table, table.get("matching", ())))
         described.add(name)

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from langchain_core.messages import ToolCall, ToolMessage
 
-from bmad_graph._engine.abilities import declared_tools
+from bmad_graph._engine.abilities import answered_tools
 from bmad_graph._engine.discovery.evidence import describe_evidence
 from bmad_graph._engine.planner.tools import PlannerTools
 from bmad_graph._engine.run import Run
@@ -27,7 +27,7 @@ def answer_calls(run: Run) -> Update:
             result, results = tool_result(call, describe_evidence(results)), None
         elif outcome := turn["outcomes"].get(call["id"] or ""):
             result = tool_result(call, run.store.get(outcome["text"]), failed=outcome["failed"])
-        elif (result := run_tool(declared_tools(run, "planner"), tools, call)) is None:
+        elif (result := run_tool(answered_tools(run), tools, call)) is None:
             if tools.question and turn["attendance"]:
                 turn["attendance"] = turn["attendance"] | {"pending": tools.question | {"call": call["id"] or ""}}
             _hand_out(run, turn, tools, calls[position:])
@@ -40,7 +40,7 @@ def _hand_out(run: Run, turn: Turn, tools: PlannerTools, calls: list[ToolCall]) 
     """The task that the first call asked for, and those of the calls right after it that can run beside it."""
     accepted = [calls[0]["id"] or ""]
     for call in takewhile(_is_side_by_side, calls[1:]) if _is_side_by_side(calls[0]) else ():
-        if refusal := run_tool(declared_tools(run, "planner"), tools, call):
+        if refusal := run_tool(answered_tools(run), tools, call):
             outcome = Outcome(text=run.store.put(refusal.text), failed=True, sources=[])
             turn["outcomes"] = {**turn["outcomes"], call["id"] or "": outcome}
         else:

@@ -19,6 +19,7 @@ from bmad_graph._engine.tracing import closing_checks, trace_of
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.safe_yaml import dump_yaml
 from bmad_graph._text.variables import fill
+from bmad_graph._workflow.data_tables import narrowed
 from bmad_graph._workflow.model import END
 
 MAX_ATTACHMENT_CHARACTERS = 24_000
@@ -105,6 +106,9 @@ def _step(run: Run) -> str:
     if output and output.template in files and not run.state["has_content"] and output.name.endswith(".md"):
         # The document is still the template, so it would be shown twice.
         del files[output.template]
+    left_out = {}
+    for path in [path for path in files if path.endswith(".csv")]:
+        files[path], left_out[path] = narrowed(files[path], run.step.text)
     attendance = run.turn["attendance"]
     request = attendance["request"] if attendance and attendance["drafted"] else None
     names = {reviewer.name: reviewer.name for reviewer in run.step.reviewers if not request}
@@ -116,6 +120,7 @@ def _step(run: Run) -> str:
         next_steps=run.next_steps,
         text=fill(run.step.text, run.variables),
         attached={path: text for path, text in files.items() if len(text) <= MAX_ATTACHMENT_CHARACTERS},
+        left_out=left_out,
         too_large=[path for path, text in files.items() if len(text) > MAX_ATTACHMENT_CHARACTERS],
         drafts_it_all=_drafts_it_all(run) and not request,
         reviews={name: run.store.get(outcomes[key]["text"]) for name, key in names.items() if key in outcomes},

@@ -38,6 +38,7 @@ planner:
     arguments:
       request: {type: string}
   ask_user:
+    needs: people
     description: Ask the user.
     required: [question]
     arguments:
