@@ -81,7 +81,7 @@ def _queue(jobs: Jobs, request: RunRequest, *, is_start: bool) -> BmadResult:
                     raise
             # A run shows its question a moment before it lets go of its session.
             store = RunStore(request.project, request.session_id)
-            record = as_it_stands(store.load()) if store.exists else None
+            record = store.load() if store.exists else None
             if record and record.result.status == "running":
                 answer_of(request, store, record)  # A repeat changes nothing, and a new answer is refused.
                 return record.result
@@ -92,19 +92,6 @@ def _queue(jobs: Jobs, request: RunRequest, *, is_start: bool) -> BmadResult:
             RunStore(request.project, result.session_id).log(Notice(message=_QUEUED))
             jobs.submit(result.session_id)
     return result
-
-
-def as_it_stands(record: RunRecord) -> RunRecord:
-    """On the way to taking its answer, a run says once more that it waits."""
-    if not _is_answered(record):
-        return record
-    return record.model_copy(
-        update={"result": record.result.model_copy(update={"status": "running", "question": None})}
-    )
-
-
-def _is_answered(record: RunRecord) -> bool:
-    return record.last_answer is not None and record.last_answer.question_id == open_question(record.result)
 
 
 def record_ending(store: RunStore, **fields: object) -> None:
@@ -133,7 +120,7 @@ class LocalJobs:
         for record in reversed(list_runs(self._project)[0]):
             store, status = RunStore(self._project, record.result.session_id), record.result.status
             with suppress(InputError):
-                if (status == "interrupted" or _is_answered(record)) and _died_as_a_job(store):
+                if status == "interrupted" and _died_as_a_job(store):
                     record_ending(store, status=(status := "queued"))
                 if status == "queued":
                     self.submit(store.session_id)

@@ -12,7 +12,7 @@ from bmad_graph._documents.marks import is_for_other_work
 from bmad_graph._errors import InputError, did_you_mean
 from bmad_graph._models.choice import OUTLINE
 from bmad_graph._runs.history import inspect_run, list_runs
-from bmad_graph._runs.jobs import Jobs, as_it_stands, flags_for_resume, queue_resume, queue_start
+from bmad_graph._runs.jobs import Jobs, flags_for_resume, queue_resume, queue_start
 from bmad_graph._runs.remembered import recall_settings
 from bmad_graph._runs.request import RunRequest
 from bmad_graph._server.bodies import Order, Reply, Resumption
@@ -37,15 +37,14 @@ class Service:
         return RunStore(self.project, session_id)
 
     def inspect(self, session_id: str) -> RunRecord:
-        record = as_it_stands(inspect_run(self.project, session_id))
+        record = inspect_run(self.project, session_id)
         if record.result.status == "interrupted" and self.store(session_id).cancel_requested:
             # Its job is about to record it as cancelled, which would undo a resume that came now.
             record.result.status = "running"
         return record
 
     def runs(self) -> tuple[list[RunRecord], list[str]]:
-        records, problems = list_runs(self.project)
-        return [as_it_stands(record) for record in records], problems
+        return list_runs(self.project)
 
     def start(self, order: Order) -> BmadResult:
         if order.input is None and order.jira is None:

@@ -5,7 +5,7 @@ import uuid
 from datetime import datetime
 
 from bmad_graph._engine.stopping import how_it_stopped
-from bmad_graph._runs.jobs import as_it_stands, record_ending
+from bmad_graph._runs.jobs import record_ending
 from bmad_graph._runs.launch import resume_run
 from bmad_graph._runs.request import RunRequest
 from bmad_graph._store.errors import StoreError
@@ -32,9 +32,6 @@ def attempt(cluster: Cluster, checkout: Checkout, session_id: str, given_at: dat
 
 
 def _advance(store: RunStore, checkout: Checkout, stop: threading.Event) -> str:
-    if (record := store.load()).result.status != as_it_stands(record).result.status:
-        # The last turn ended between repeating a question and taking its answer.
-        record_ending(store, status="queued")
     if store.load().result.status in _UNFINISHED and not store.cancel_requested and not stop.is_set():
         try:
             checkout.catch_up()

@@ -7,7 +7,7 @@ from support.project import DESIGN, FRAME, PROBLEM, STEPS
 
 from bmad_graph._errors import BmadError
 from bmad_graph._runs.history import inspect_run
-from bmad_graph._runs.jobs import as_it_stands, open_jobs, queue_resume, queue_start
+from bmad_graph._runs.jobs import open_jobs, queue_resume, queue_start
 from bmad_graph._runs.launch import start_run
 from bmad_graph._runs.request import RunRequest
 from bmad_graph._store.events import Answered, RunEnded
@@ -21,7 +21,7 @@ def order(project, name, **options):
 
 def reach(project, name, status):
     deadline = time.monotonic() + 30
-    while (result := as_it_stands(inspect_run(project.root, name)).result).status != status:
+    while (result := inspect_run(project.root, name).result).status != status:
         assert time.monotonic() < deadline, result
         time.sleep(0.01)
     return result
@@ -95,6 +95,17 @@ def test_an_answer_that_arrives_as_the_thread_ends_is_taken(mini, gemini, monkey
         queue_resume(jobs, RunRequest(mini.root, session_id="a", answer="continue", answered_by="kim"))
         reach(mini, "a", "complete")
     assert [(event.id, event.by) for event in RunStore(mini.root, "a").events(Answered)] == [("q1", "kim")]
+
+
+def test_an_answered_run_never_says_again_that_it_waits(mini, gemini, monkeypatch):
+    """A reader would take it for an open question, and a restart would leave the answer unused."""
+    start_run(order(mini, "a", review=FRAME))
+    statuses, save = set(), RunStore.save
+    monkeypatch.setattr(RunStore, "save", lambda store, r: (statuses.add(r.result.status), save(store, r)))
+    with closing(open_jobs(mini.root, {})) as jobs:
+        queue_resume(jobs, RunRequest(mini.root, session_id="a", answer="continue"))
+        reach(mini, "a", "complete")
+    assert statuses == {"queued", "running", "complete"}
 
 
 def test_a_job_that_cannot_start_fails_with_the_cause(mini, gemini, monkeypatch):
