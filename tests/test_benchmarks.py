@@ -59,7 +59,7 @@ def test_the_profile_gives_every_character_to_one_part():
         "Other text": 6,
         "`<document>`": 200,
         "Step": 15,
-        "Tool calls and results": 25,
+        "Tool calls and results": 24.5,
         "Discovery's own calls": 10,
     }
     assert tokens.after_cache_by_part["`<document>`"] == pytest.approx(110)

@@ -54,6 +54,8 @@ async def plan() -> None:
         name="discovery",
         description="Answers a question about the tables that exist.",
         mode="single_turn",
+        disallow_transfer_to_parent=True,
+        disallow_transfer_to_peers=True,
         model=model,
         instruction=INSTRUCTIONS["discovery"],
         tools=[metadata_keyword_search],
