@@ -29,6 +29,8 @@ def unaddressed_constraints(constraints: Sequence[str], prd: str) -> list[str]:
 
     Words cannot prove that a constraint is met, so doubt counts in the PRD's favour.
     """
+    if not constraints:
+        return []
     lines = read_lines(prd)
     present = set(_terms("\n".join(line.text for line in lines)).values())
     # A figure turns up anywhere, so it counts only beside one of its constraint's words.

@@ -17,6 +17,8 @@ _Phrases = set[tuple[str, str, str]]
 
 def losses(before: str, after: str, unwanted_ids: Sequence[str] = ()) -> list[str]:
     """Dropped requirement ids, and sections whose substance is gone. Text that only moved is no loss."""
+    if before in after:
+        return []
     kept_ids = requirement_ids(" ".join([after, *unwanted_ids]))
     dropped = [spelled for normal, spelled in requirement_ids(before).items() if normal not in kept_ids]
     found = [f"requirements {', '.join(dropped)}"] if dropped else []
@@ -30,6 +32,8 @@ def _gutted(old: list[Section], new: list[Section], kept: _Phrases) -> list[Sect
     now, lost = Section(children=new).keyed_children(), []
     for key, section in Section(children=old).keyed_children().items():
         successor = now.get(key, Section())
+        if successor == section:
+            continue
         size = _size(successor)
         if _is_gutted(section, size, kept):
             lost.append(section)

@@ -66,7 +66,9 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A legacy console lacks characters that packs and documents use.
             stream.reconfigure(errors="replace")
-    sys.exit(invoke(sys.argv[1:]))
+    code = invoke(sys.argv[1:])
+    gc.freeze()  # Or Python would spend most of a second collecting them as it exits.
+    sys.exit(code)
 
 
 def invoke(arguments: list[str]) -> int:

@@ -70,14 +70,18 @@ def dictionaries(lines: Sequence[Line], named: Callable[[Line], list[str]]) -> I
 def _led_in(line: Line, names: list[str], above: _Subject | None) -> _Subject | None:
     """Under a table's name, a sentence describes that table, whatever others it names. A lead-in can change that."""
     own = _subject(line, names, above)
+    if not above:
+        return own
     is_a_lead_in = line.text.rstrip(" *").endswith(":") or not re.search(r"\w\W+\w", re.sub(r"[\w.]+", "x", line.text))
-    if above and not is_a_lead_in:
+    if not is_a_lead_in:
         return above
-    is_in_passing = above and own and own.table != above.table and not (own.says_columns or own.is_only_the_name)
+    is_in_passing = own and own.table != above.table and not (own.says_columns or own.is_only_the_name)
     return None if is_in_passing else own
 
 
 def _subject(line: Line, names: list[str], above: _Subject | None) -> _Subject | None:
+    if not names and not above:
+        return None
     words = re.sub(r"`[^`]*`|\b\w+(?:\.\w+)+", "", line.text)
     if "" in names:
         return _Subject("", says_columns=False, is_only_the_name=False, is_new=False)

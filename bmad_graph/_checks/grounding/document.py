@@ -23,9 +23,15 @@ class Grounding:
         self._files = FileNames(sources.files, is_elsewhere) if sources.has_repositories else None
         self._earlier = frozenset(mark for text in earlier for mark in marked_new(text))
         self._judge = cache(self._judge_anywhere)
+        self._claims: dict[str, list[Claim]] = {}
 
     def claims(self, markdown: str) -> list[Claim]:
         """Each name once, in the order of its first line."""
+        if markdown not in self._claims:
+            self._claims[markdown] = self._read_claims(markdown)
+        return list(self._claims[markdown])
+
+    def _read_claims(self, markdown: str) -> list[Claim]:
         lines = list(read_lines(markdown))
         in_use = frozenset(self._tables_in_use(lines))
         judged = {line.number: dict(self._verdicts(line, in_use)) for line in lines}

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal
 
 from bmad_graph._checks.grounding import cues
 from bmad_graph._documents.sections import fenced_blocks
-from bmad_graph._text.frontmatter import parse_page
+from bmad_graph._text.frontmatter import body_of
 
 MAX_NAME_CHARACTERS = 400
 
@@ -30,6 +31,9 @@ _NOT_AN_ALIAS = (
 )
 _ALIAS = re.compile(rf"(?:\b(?:from|join)\s+([\w.`\"]+)\s|\))\s*(?:as\s+)?(?!(?:{_NOT_AN_ALIAS})\b)(\w+)", re.I)
 _NEARBY = 80
+_MAY_HOLD_A_NAME = re.compile(r"[`/\\(]|\.\S")
+# Each step checks the whole document, most of whose lines it has not changed.
+_remembered = lru_cache(maxsize=8192)
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Line:
 
 def read_lines(markdown: str) -> Iterator[Line]:
     """Lines are numbered as in the file, frontmatter included."""
-    body = parse_page(markdown).body
+    body = body_of(markdown)
     offset = markdown.count("\n", 0, markdown.rfind(body)) if body else 0
     lines = _without_comments(body).split("\n")
     fences: dict[int, tuple[Setting, dict[str, str]]] = {}
@@ -91,7 +95,7 @@ def read_lines(markdown: str) -> Iterator[Line]:
         is_row = setting == "prose" and text.lstrip().startswith("|")
         titles = header if is_row else ()
         header = (header or tuple(cell.strip(" *`").lower() for cell in text.split("|"))) if is_row else ()
-        mentions = list(_listed(text, _mentions(text, number, setting, titles)))
+        mentions = [replace(each, line=number) for each in _mentions_in(text, setting, titles)]
         yield Line(number, text.replace(_SPACE_IN_A_NAME, " "), mentions, setting, aliases, titles)
 
 
@@ -113,6 +117,7 @@ def _aliases(statement: str) -> dict[str, str]:
     return aliases
 
 
+@_remembered
 def _plain(line: str) -> str:
     text = _QUOTE_BEFORE_A_DOT.sub(r"\1", line.replace("\\_", "_").replace("\xa0", " "))
     text = _QUOTED_PART.sub(lambda part: "." + (part[1] or part[2] or part[3]).replace(" ", _SPACE_IN_A_NAME), text)
@@ -132,7 +137,12 @@ def _without_comments(body: str) -> str:
     return first + "".join("\n" * inside.count("\n") + rest if end else inside for inside, end, rest in ends)
 
 
-def _mentions(text: str, number: int, setting: Setting, titles: tuple[str, ...]) -> Iterator[Mention]:
+@_remembered
+def _mentions_in(text: str, setting: Setting, titles: tuple[str, ...]) -> tuple[Mention, ...]:
+    return tuple(_listed(text, _mentions(text, setting, titles))) if _MAY_HOLD_A_NAME.search(text) else ()
+
+
+def _mentions(text: str, setting: Setting, titles: tuple[str, ...]) -> Iterator[Mention]:
     in_span, position = False, 0
     if setting == "prose":
         text = re.sub(r"(?<=\w)\\(?=\w)", "/", text)
@@ -150,7 +160,7 @@ def _mentions(text: str, number: int, setting: Setting, titles: tuple[str, ...])
         if "." in name or "/" in name or is_new or (here == "span" and before[-1:] == after[:1] == "`"):
             yield Mention(
                 name,
-                number,
+                0,
                 start,
                 end,
                 here,
