@@ -19,6 +19,7 @@ from bmad_graph._cli import (
     mcp_command,
     next_command,
     pack_commands,
+    prune_command,
     report_command,
     run_commands,
     serve_command,
@@ -49,6 +50,7 @@ app.command("fork")(run_commands.fork)
 app.command("diff")(diff_command.diff)
 app.command("runs")(run_commands.runs)
 app.command("show")(run_commands.show)
+app.command("prune")(prune_command.prune)
 app.command("report")(report_command.report)
 app.command("serve")(serve_command.serve)
 app.command("studio")(studio_command.studio)

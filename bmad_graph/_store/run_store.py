@@ -118,7 +118,11 @@ class RunStore:
         return [Workflow.model_validate_json(self.get(stage.workflow)) for stage in self.load().stages]
 
     def delete(self) -> None:
-        shutil.rmtree(self.folder)
+        """It is moved away first: a kill must not leave checkpoints for the next run of this name to find."""
+        doomed = self.project / STATE_FOLDER / "cache" / f"deleted-{uuid.uuid4().hex}"
+        doomed.mkdir(parents=True)
+        self.folder.rename(doomed / "run")
+        shutil.rmtree(doomed)
 
     def put(self, text: str) -> str:
         """Store `text` and give its hash."""
