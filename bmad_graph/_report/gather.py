@@ -12,7 +12,7 @@ from bmad_graph._report.rounds import Round, rounds_of
 from bmad_graph._report.stages import StageReport, stages_of
 from bmad_graph._report.stored import StoredRun
 from bmad_graph._report.timeline import Timeline, timeline_of
-from bmad_graph._store.events import RunStarted
+from bmad_graph._store.events import Answered, QuestionAsked, RunStarted
 from bmad_graph._store.record import RunRecord
 from bmad_graph._store.run_store import RunStore
 
@@ -34,6 +34,7 @@ class Exchange:
     question: str
     """Empty where a person spoke unasked."""
     answer: str | None
+    by: str = ""
 
 
 @dataclass(frozen=True)
@@ -96,13 +97,17 @@ def _exchanges(run: StoredRun, timeline: Timeline, stages: list[StageReport]) ->
         Exchange("At or before the fork", run.text(said["question"]) or "", run.text(said["answer"]))
         for said in run.inherited.get("said", [])
     ]
+    asked = {event.id for event in run.events if isinstance(event, QuestionAsked)}
+    afterwards = [event for event in run.events if isinstance(event, Answered) and event.id not in asked]
     for position, (stage, stored) in enumerate(zip(stages, run.record.stages, strict=True)):
         # One answer revises every document that has open questions.
         is_repeat = position > 0 and run.record.stages[position - 1].answer == stored.answer
         if stored.answer and not is_repeat and not (fork and position <= fork.position):
-            exchanges.append(Exchange("On the open questions", "", run.text(stored.answer)))
+            text = run.text(stored.answer)
+            by = next((each.by for each in afterwards if each.text == text), "")
+            exchanges.append(Exchange("On the open questions", "", text, by))
         exchanges += [
-            Exchange(stage.title_of(entry.step), entry.label, entry.outcome if entry.ended else None)
+            Exchange(stage.title_of(entry.step), entry.label, entry.outcome if entry.ended else None, entry.by)
             for entry in timeline.of("wait")
             if entry.position == position
         ]

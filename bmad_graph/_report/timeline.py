@@ -26,6 +26,8 @@ class Entry:
     ended: datetime | None = None
     outcome: str = ""
     """A step's summary, or a person's answer."""
+    by: str = ""
+    """Who gave that answer."""
     failed: bool = False
     round: int = 0
 
@@ -60,7 +62,12 @@ class _Fold:
         self._is_an_assistants = False
 
     def take(self, event: Event) -> None:
-        if self._last and not isinstance(event, e.RunStarted | e.Answered) and not self._find("wait"):
+        if isinstance(event, e.Notice):
+            # A server also writes these while nothing runs, so they say nothing of work or of a resume.
+            self._add("notice", event.message, event)
+            return
+        is_idle = isinstance(self._last, e.RunEnded) or isinstance(event, e.RunStarted | e.Answered)
+        if self._last and not is_idle and not self._find("wait"):
             self.timeline.working_seconds += max((event.at - self._last.at).total_seconds(), 0)
         for _, entry in self._open:
             entry.end = self.timeline.working_seconds
@@ -86,7 +93,8 @@ class _Fold:
                 self._add("skipped", event.step, event).step = event.step
             case e.QuestionAsked():
                 self._add("wait", event.text, event, key="wait")
-            case e.Answered():
+            case e.Answered() if wait := self._find("wait"):
+                wait.by = event.by
                 self._close("wait", event, event.text)
 
     def _take_work(self, event: Event) -> None:
@@ -106,8 +114,6 @@ class _Fold:
                 place, steps, roles = (self._position, self._step), self.timeline.by_step, self.timeline.by_role
                 steps[place] = steps.get(place, Usage()) + event.usage
                 roles[event.role] = roles.get(event.role, Usage()) + event.usage
-            case e.Notice():
-                self._add("notice", event.message, event)
 
     def _start(self, event: e.RunStarted) -> None:
         is_same_stage, self._position = event.position == self._position, event.position

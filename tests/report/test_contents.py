@@ -11,6 +11,8 @@ from support.scripted_model import ANALYST, REFUSED_KEY, discover, finish, searc
 
 from bmad_graph._cli.main import invoke
 from bmad_graph._report.stages import Course
+from bmad_graph._runs.launch import resume_run
+from bmad_graph._runs.request import RunRequest
 from bmad_graph._store.events import Usage
 
 RUN = ".bmad-graph/runs/job"
@@ -18,6 +20,10 @@ RUN = ".bmad-graph/runs/job"
 
 def kinds(report):
     return [entry.kind for entry in report.timeline.entries if entry.kind != "notice"]
+
+
+def answer_as(person, project, text):
+    resume_run(RunRequest(project.root, session_id="job", answer=text, answered_by=person))
 
 
 def test_a_run_that_waited_failed_and_went_on(mini, gemini, reported):
@@ -28,14 +34,15 @@ def test_a_run_that_waited_failed_and_went_on(mini, gemini, reported):
     assert waiting.stages[0].course == Course([FRAME], current=FRAME)
     assert re.search(r"What it waits for</h2>\s*<p[^>]*>Who pays\?", page)
 
-    mini.run("job", answer="Finance.")
-    mini.run("job", answer="continue")
+    answer_as("kim", mini, "Finance.")
+    answer_as("lee", mini, "continue")
     assert "API key not valid" in reported()[1]
 
     result = mini.run("job")
     report, page = reported()
     assert kinds(report) == ["step", "wait", "wait", "step", "stop", "resume", "step"]
-    assert [each.answer for each in report.exchanges] == ["Finance.", "continue"]
+    assert [(each.answer, each.by) for each in report.exchanges] == [("Finance.", "kim"), ("continue", "lee")]
+    assert "answered by <bdi>lee</bdi>" in page
     assert report.stages[0].course == Course([*STEPS, "end"])
     assert [usage.model_calls for usage in report.stages[0].usage.values()] == [2, 1, 1]
     assert sum(report.stages[0].usage.values(), Usage()) == result.usage
@@ -80,7 +87,7 @@ def test_a_revision_is_a_stage_of_its_own_and_replaces_the_document(mini, gemini
     page = reported()[1]
     assert "Who pays?" in page and "Loads are <code>nightly</code>." in page.partition('id="path"')[0]
 
-    mini.run("job", answer="Finance pays.")
+    answer_as("kim", mini, "Finance pays.")
     report, _ = reported()
 
     assert [(stage.name, list(stage.usage)) for stage in report.stages] == [
@@ -88,7 +95,7 @@ def test_a_revision_is_a_stage_of_its_own_and_replaces_the_document(mini, gemini
         ("plan, revised", ["answers"]),
     ]
     assert [each.text for each in report.documents] == [mini.read()]
-    assert [each.answer for each in report.exchanges] == ["Finance pays."]
+    assert [(each.answer, each.by) for each in report.exchanges] == [("Finance pays.", "kim")]
 
 
 def test_a_chain_that_stopped_shows_the_workflows_still_to_come(mini, gemini, reported):

@@ -42,33 +42,41 @@ def html(mini, gemini, listener, reported):
     return reported()[1]
 
 
-def opened(browser, path, html, **options):
+def test_a_hostile_runs_report(browser, html, listener, tmp_path):
+    """One test, since the run takes longer than either look at its report."""
+    with browser.new_page() as page:
+        assert_text_stays_text_and_no_request_leaves(page, html, listener, tmp_path)
+    with browser.new_page(java_script_enabled=False) as page:
+        opened(page, tmp_path / "report.html", html)
+        assert_it_fits_any_screen_and_works_by_keyboard(page)
+
+
+def opened(page, path, html):
     path.write_text(html, encoding="utf-8")
-    page, requests, complaints = browser.new_page(**options), [], []
+    requests, complaints = [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: complaints.append(message.text))
     page.goto(path.as_uri())
-    return page, requests, complaints
+    return requests, complaints
 
 
-def test_text_stays_text_and_no_request_leaves(browser, html, listener, tmp_path):
+def assert_text_stays_text_and_no_request_leaves(page, html, listener, tmp_path):
     path = tmp_path / "report.html"
     # Without the policy too, since it is only the second defence.
     for source in (html, re.sub(r"<meta http-equiv[^>]*>", "", html, count=1)):
-        page, requests, complaints = opened(browser, path, source)
+        requests, complaints = opened(page, path, source)
         assert (requests, complaints, page.locator(ACTIVE).count()) == ([path.as_uri()], [], 0)
         texts = page.locator("section").all_text_contents()
         assert ["<script>ran=1</script>" in text for text in texts] == [True] * len(SECTIONS)
 
     slipped = f"<script>ran=1</script><img src='http://127.0.0.1:{listener.getsockname()[1]}/'><footer>"
-    page, _, complaints = opened(browser, path, html.replace("<footer>", slipped))
+    _, complaints = opened(page, path, html.replace("<footer>", slipped))
     assert (page.evaluate("window.ran"), len(complaints)) == (None, 2)
     with pytest.raises(BlockingIOError):
         listener.accept()
 
 
-def test_it_fits_any_screen_and_works_by_keyboard_without_scripts(browser, html, tmp_path):
-    page, _, _ = opened(browser, tmp_path / "report.html", html, java_script_enabled=False)
+def assert_it_fits_any_screen_and_works_by_keyboard(page):
     page.keyboard.press("Tab")
     assert page.locator(":focus").inner_text() == "Skip to the report"
     page.locator("#coverage summary").first.press("Enter")

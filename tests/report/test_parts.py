@@ -49,6 +49,18 @@ def test_a_wait_adds_no_time(between):
     ]
 
 
+def test_a_servers_notes_add_no_time_and_no_resume():
+    note, failed, cancelled = e.Notice(message="Queued."), e.RunEnded(status="failed"), e.RunEnded(status="cancelled")
+    events = {0: note, 60: BEGUN, 61: STEP, 62: failed, 500: note, 600: cancelled, 900: note, 901: BEGUN, 903: DONE}
+
+    assert [each for each in folded(events) if each[0] != "notice"] == [
+        ("step", 1, 4, True),
+        ("stop", 2, 2, False),
+        ("stop", 2, 2, False),
+        ("resume", 2, 2, False),
+    ]
+
+
 def test_tasks_of_one_name_may_run_side_by_side():
     assert folded({0: TASK, 1: TASK, 5: CHECKED, 7: CHECKED}) == [("subagent", 0, 5, True), ("subagent", 1, 7, True)]
 
