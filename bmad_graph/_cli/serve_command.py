@@ -53,14 +53,17 @@ def serve(
     from bmad_graph._server.app import Server, create_app, listen
     from bmad_graph._server.jira.relay import Relay
     from bmad_graph._server.jira.setup import jira_setup
+    from bmad_graph._server.readiness import obstacles
     from bmad_graph._server.service import Service
     from bmad_graph._settings import load_settings
     from bmad_graph._workers.choice import open_jobs
 
     folder, access = options.project_folder(project), access_for(host, public_url)
     flags = {name: given[name] for name in _SETTINGS if given[name] is not None and given[name] is not False}
-    load_settings(folder, flags)
+    settings = load_settings(folder, flags)
     jira = jira_setup(folder, jira_label, jira_workflow, jira_review, jira_reviewer or ())
+    for obstacle in obstacles(settings, flags, is_unwatched=jira is not None):
+        note(f"Runs will be refused. {obstacle}")
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
         jobs = stack.enter_context(closing(open_jobs(folder, flags, max_running=max_running, max_queued=max_queued)))

@@ -16,7 +16,7 @@ from bmad_graph._runs.history import list_runs
 from bmad_graph._runs.launch import holding_session, resume_run, start_run
 from bmad_graph._runs.request import RunRequest
 from bmad_graph._store.events import Notice, RunEnded
-from bmad_graph._store.record import FINISHED, BmadResult, RunRecord
+from bmad_graph._store.record import FINISHED, BmadResult
 from bmad_graph._store.run_store import RunStore
 
 MAX_RUNNING = 4
@@ -55,21 +55,30 @@ def open_jobs(
     return jobs
 
 
-def queue_start(jobs: Jobs, request: RunRequest) -> BmadResult:
-    """As `start_run`, but it returns once the run is checked and recorded."""
-    return _queue(jobs, request, is_start=True)
+def queue_start(jobs: Jobs, request: RunRequest, note: str = "") -> BmadResult:
+    """As `start_run`, but it returns once the run is checked and recorded. `note` is logged if that queues it."""
+    return _queue(jobs, request, note, is_start=True)
 
 
-def queue_resume(jobs: Jobs, request: RunRequest) -> BmadResult:
-    """As `resume_run`, with or without an answer, but it returns once that is checked and recorded."""
-    return _queue(jobs, request, is_start=False)
+def queue_resume(jobs: Jobs, request: RunRequest, note: str = "") -> BmadResult:
+    """As `queue_start`, for `resume_run` with or without an answer."""
+    try:
+        return _queue(jobs, request, note, is_start=False)
+    except BmadError as error:
+        if error.code != "queue_full" or request.answer is None:
+            raise
+        # A repeated or stale answer needs no place, and "try again" would hide that it came too late.
+        record = (store := RunStore(request.project, request.session_id or "")).load()
+        if answer_of(request, store, record):
+            raise
+        return record.result
 
 
 def flags_for_resume(flags: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if name not in _CHOSEN_ONCE}
 
 
-def _queue(jobs: Jobs, request: RunRequest, *, is_start: bool) -> BmadResult:
+def _queue(jobs: Jobs, request: RunRequest, note: str, *, is_start: bool) -> BmadResult:
     deadline = time.monotonic() + LOCK_SECONDS
     with jobs.reserve():
         while True:
@@ -89,7 +98,8 @@ def _queue(jobs: Jobs, request: RunRequest, *, is_start: bool) -> BmadResult:
                 request = replace(request, question_id=open_question(record.result))
             time.sleep(0.02)
         if result.status == "queued":
-            RunStore(request.project, result.session_id).log(Notice(message=_QUEUED))
+            for message in filter(None, (note, _QUEUED)):
+                RunStore(request.project, result.session_id).log(Notice(message=message))
             jobs.submit(result.session_id)
     return result
 
@@ -198,7 +208,8 @@ class LocalJobs:
             if store.load().result.status != "queued":
                 return
             try:
-                resume_run(request)
+                if fault := resume_run(request).error:
+                    _log.warning("Run %s stopped: %s", store.session_id, fault["message"])
                 return
             except InputError as error:
                 # A repeated request holds the session for a moment.

@@ -3,18 +3,20 @@
 import socket
 from importlib.metadata import version
 from types import FrameType
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
+from starlette.routing import Match
 from starlette.types import ASGIApp
 
 from bmad_graph._errors import BmadError, InputError
 from bmad_graph._server import pages, routes
 from bmad_graph._server.access import Access
-from bmad_graph._server.gate import API, Gate
+from bmad_graph._server.gate import API, OPEN_PATHS, Gate
 from bmad_graph._server.jira import webhook
 from bmad_graph._server.jira.relay import Relay
 from bmad_graph._server.refusals import MAX_BODY_BYTES, described, refusal
@@ -26,6 +28,17 @@ class _GatedApp(FastAPI):
     def build_middleware_stack(self) -> ASGIApp:
         """Ordinary middleware would come after the framework's own, which can answer by itself."""
         return Gate(super().build_middleware_stack(), self.state.access)
+
+    def openapi(self) -> dict[str, Any]:
+        """With what the framework can't see: the gate's tokens, and that a refusal is JSON on any route."""
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        refused = {"application/json": {"schema": {"$ref": "#/components/schemas/Refused"}}}
+        for path, operations in schema["paths"].items():
+            for operation in operations.values():
+                operation["responses"]["default"] = {"description": "A refusal", "content": refused}
+                operation["security"] = [{"token": []}] if self.state.access.names and path not in OPEN_PATHS else []
+        return schema
 
 
 def create_app(service: Service, access: Access, relay: Relay | None = None) -> FastAPI:
@@ -53,7 +66,19 @@ def _refuse(request: Request, error: Exception) -> Response:
     code, message, status = described(error)
     if "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith(API):
         return pages.render(request, "refusal", status, message=message)
-    return refusal(code, message, status)
+    response = refusal(code, message, status)
+    if status == 405:
+        response.headers["Allow"] = ", ".join(_methods_at(request))
+    return response
+
+
+def _methods_at(request: Request) -> list[str]:
+    """The framework names only the first route's, and an address may have two."""
+    return [
+        method
+        for method in ("GET", "HEAD", "POST")
+        if any(route.matches({**request.scope, "method": method})[0] is Match.FULL for route in request.app.routes)
+    ]
 
 
 def listen(host: str, port: int) -> socket.socket:

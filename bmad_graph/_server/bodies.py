@@ -49,6 +49,8 @@ class SignIn(_Body):
 
 class ListedRun(BmadResult):
     created: datetime
+    title: str = Field(description="The brief's first sentence.")
+    jira_ticket: str | None
 
 
 class RunList(BaseModel):

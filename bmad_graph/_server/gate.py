@@ -14,7 +14,7 @@ API = "/api/v1/bmad"
 COOKIE = "bmad_graph"
 
 # Jira proves itself by its signature.
-_OPEN_PATHS = (f"{API}/health", f"{API}/jira/webhook", "/sign-in", "/static/page.css", "/static/page.js")
+OPEN_PATHS = (f"{API}/health", f"{API}/jira/webhook", "/sign-in", "/static/page.css", "/static/page.js")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -56,7 +56,7 @@ class Gate:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         token = token.strip() if scheme.lower() == "bearer" else ""
         request.state.person = access.name_of(token=token, cookie=request.cookies.get(COOKIE, ""))
-        if request.state.person or not access.names or path in _OPEN_PATHS:
+        if request.state.person or not access.names or path in OPEN_PATHS:
             return None
         if request.method == "GET" and "text/html" in headers.get("accept", ""):
             return RedirectResponse(f"/sign-in?{urlencode({'next': path})}", 303)

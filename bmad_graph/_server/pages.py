@@ -24,6 +24,7 @@ from bmad_graph._report.timeline import timeline_of
 from bmad_graph._runs.jobs import GOING_ON
 from bmad_graph._runs.pipeline import load_pipeline
 from bmad_graph._server.access import cookie_for
+from bmad_graph._server.advice import reworded
 from bmad_graph._server.bodies import SignIn
 from bmad_graph._server.diffs import rows_of
 from bmad_graph._server.gate import API, COOKIE
@@ -110,6 +111,7 @@ def run(session_id: str, request: Request, service: Runs) -> Response:
         event_count=len(lines),
         ceilings=service.own_limits(),
         rows_of=rows_of,
+        reworded=reworded,
     )
 
 

@@ -7,6 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from bmad_graph._errors import BmadError, InputError
+from bmad_graph._server.advice import reworded
 
 MAX_BODY_BYTES = 1_000_000
 TOO_LARGE = ("body_too_large", f"A request's body holds up to {MAX_BODY_BYTES:,} bytes.")
@@ -16,10 +17,11 @@ _CODES = {
     403: "foreign_host foreign_origin outside_project limit_too_high",
     404: "not_found unknown_run unknown_artifact agent_not_found agents_not_found",
     405: "method_not_allowed",
-    409: "artifact_exists session_conflict session_locked stale_answer not_waiting embedded_run",
+    409: "artifact_exists document_locked session_conflict session_locked stale_answer not_waiting embedded_run",
     413: "body_too_large",
     429: "queue_full too_many_streams",
-    500: "config_not_loaded invalid_agent_file damaged_run newer_format bad_settings no_pack",
+    500: "config_not_loaded invalid_agent_file damaged_run newer_format bad_settings no_pack "
+    "no_credentials unknown_model catalog_not_found repository_not_found unwritable_folder",
     503: "jira_unavailable state_unreachable no_temporal",
 }
 _STATUSES = {code: status for status, codes in _CODES.items() for code in codes.split()}
@@ -41,7 +43,7 @@ def refusal(code: str, message: str, otherwise: int = 400) -> Response:
 def described(error: Exception) -> tuple[str, str, int]:
     """Its code, its message and its status."""
     if isinstance(error, BmadError):
-        code, message, otherwise = error.code, error.message, 400 if isinstance(error, InputError) else 500
+        code, message, otherwise = error.code, reworded(error.message), 400 if isinstance(error, InputError) else 500
     elif isinstance(error, RequestValidationError):
         code, message, otherwise = "bad_request", _first_fault(error), 400
     elif isinstance(error, HTTPException):

@@ -10,10 +10,11 @@ from bmad_graph._pack.agents.listing import agents_body
 from bmad_graph._pack.pack import Pack
 from bmad_graph._report.gather import gather
 from bmad_graph._report.page import policy, render_report
+from bmad_graph._report.wording import headline
 from bmad_graph._server.bodies import ListedRun, Order, Refused, Reply, Resumption, RunList
 from bmad_graph._server.gate import API
 from bmad_graph._server.service import Service, document_names
-from bmad_graph._store.record import BmadResult, Status
+from bmad_graph._store.record import BmadResult, RunRecord, Status
 from bmad_graph._workflow.load import list_workflows
 
 router = APIRouter(prefix=API, responses={"default": {"model": Refused, "description": "A refusal"}})
@@ -31,6 +32,7 @@ class _EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
 
+@router.head("/health", include_in_schema=False)
 @router.get("/health")
 async def health() -> dict[str, str]:
     """Whether the server is up. It needs no token."""
@@ -56,9 +58,9 @@ def workflows(service: Runs) -> dict[str, Any]:
 
 
 @router.post("/runs")
-def start(order: Order, service: Runs) -> BmadResult:
+def start(order: Order, request: Request, service: Runs) -> BmadResult:
     """Check a request and queue its run. Gives the result so far."""
-    return service.start(order)
+    return service.start(order, request.state.person)
 
 
 @router.get("/runs")
@@ -71,8 +73,13 @@ def runs(
     """The project's runs, newest first."""
     records, problems = service.runs()
     records = [record for record in records if status in (None, record.result.status)]
-    listed = [ListedRun(**dict(record.result), created=record.created) for record in records[offset:][:limit]]
+    listed = [_listed(record) for record in records[offset:][:limit]]
     return RunList(runs=listed, total=len(records), problems=problems)
+
+
+def _listed(record: RunRecord) -> ListedRun:
+    title, ticket = headline(record.brief.problem_statement), record.brief.jira_ticket
+    return ListedRun(**dict(record.result), created=record.created, title=title, jira_ticket=ticket)
 
 
 @router.get("/runs/{session_id}")
@@ -103,15 +110,15 @@ def answer(session_id: str, reply: Reply, request: Request, service: Runs) -> Bm
 
 
 @router.post("/runs/{session_id}/resume")
-def resume(session_id: str, service: Runs, wishes: Resumption | None = None) -> BmadResult:
+def resume(session_id: str, request: Request, service: Runs, wishes: Resumption | None = None) -> BmadResult:
     """Go on with a run that failed, was cancelled, or waits for a higher limit."""
-    return service.resume(session_id, wishes or Resumption())
+    return service.resume(session_id, wishes or Resumption(), request.state.person)
 
 
 @router.post("/runs/{session_id}/cancel")
-def cancel(session_id: str, service: Runs) -> BmadResult:
+def cancel(session_id: str, request: Request, service: Runs) -> BmadResult:
     """Stop a run. It becomes `cancelled` within moments, keeps its work, and can be resumed."""
-    return service.cancel(session_id)
+    return service.cancel(session_id, request.state.person)
 
 
 @router.get("/runs/{session_id}/artifacts")

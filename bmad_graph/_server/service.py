@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any
+from weakref import WeakValueDictionary
 
 from bmad_graph._documents.folder import OutputFolder
 from bmad_graph._documents.marks import is_for_other_work
@@ -18,7 +19,8 @@ from bmad_graph._runs.request import RunRequest
 from bmad_graph._server.bodies import Order, Reply, Resumption
 from bmad_graph._settings import load_settings
 from bmad_graph._store.brief import parse_brief
-from bmad_graph._store.record import BmadResult, RunRecord
+from bmad_graph._store.events import Notice
+from bmad_graph._store.record import FINISHED, BmadResult, RunRecord
 from bmad_graph._store.run_store import RunStore
 from bmad_graph._text.frontmatter import parse_page
 
@@ -32,6 +34,8 @@ class Service:
     on_change: list[Callable[[str], None]] = field(default_factory=list)
     """Each is told the id of a run that a request has changed."""
     closing: threading.Event = field(default_factory=threading.Event)
+    _turns: WeakValueDictionary[str, threading.Lock] = field(default_factory=WeakValueDictionary, init=False)
+    _guard: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     def store(self, session_id: str) -> RunStore:
         return RunStore(self.project, session_id)
@@ -46,7 +50,7 @@ class Service:
     def runs(self) -> tuple[list[RunRecord], list[str]]:
         return list_runs(self.project)
 
-    def start(self, order: Order) -> BmadResult:
+    def start(self, order: Order, person: str | None) -> BmadResult:
         if order.input is None and order.jira is None:
             raise InputError("missing_input", 'There is no brief. Send "input": {"problem_statement": "…"}.')
         for name in parse_brief(order.input, "input").prior_artifacts if order.input is not None else ():
@@ -65,9 +69,15 @@ class Service:
             overwrite=order.overwrite,
             review=order.review,
         )
-        return self._changed(queue_start(self.jobs, request))
+        with self._turn(order.session_id):
+            is_known = order.session_id and self.store(order.session_id).exists
+            note = _note("Resumed", person, order.review) if is_known else _note("Started", person)
+            return self._changed(queue_start(self.jobs, request, note))
 
     def answer(self, session_id: str, reply: Reply, person: str | None) -> BmadResult:
+        question = store.load().result.question if (store := self.store(session_id)).exists else None
+        if question and question["kind"] == "limit" and reply.question_id in (None, question["id"]):
+            raise InputError("not_waiting", f"Run {session_id} needs a resume, and no answer. {question['text']}")
         request = RunRequest(
             self.project,
             session_id=session_id,
@@ -76,15 +86,21 @@ class Service:
             question_id=reply.question_id,
             answered_by=person,
         )
-        return self._changed(queue_resume(self.jobs, request))
+        with self._turn(session_id):
+            return self._changed(queue_resume(self.jobs, request))
 
-    def resume(self, session_id: str, wishes: Resumption) -> BmadResult:
+    def resume(self, session_id: str, wishes: Resumption, person: str | None) -> BmadResult:
         flags = self._flags_for(session_id, wishes)
         request = RunRequest(self.project, session_id=session_id, flags=flags, review=wishes.review)
-        return self._changed(queue_resume(self.jobs, request))
+        with self._turn(session_id):
+            return self._changed(queue_resume(self.jobs, request, _note("Resumed", person, wishes.review)))
 
-    def cancel(self, session_id: str) -> BmadResult:
-        self.jobs.cancel(session_id)
+    def cancel(self, session_id: str, person: str | None) -> BmadResult:
+        with self._turn(session_id):
+            is_over = (store := self.store(session_id)).load().result.status in (*FINISHED, "cancelled")
+            self.jobs.cancel(session_id)
+            if not is_over:
+                store.log(Notice(message=_note("Cancelled", person)))
         return self._changed(self.inspect(session_id).result)
 
     def own_limits(self) -> dict[str, Any]:
@@ -120,10 +136,20 @@ class Service:
                 limits.setdefault(name, min(getattr(record, name) or ceiling, ceiling))
         return {**(flags_for_resume(self.flags) if record else self.flags), **limits}
 
+    def _turn(self, session_id: str | None) -> AbstractContextManager[object]:
+        """Requests about one run take turns. Side by side, each would hold a place in the queue."""
+        with self._guard:
+            return self._turns.setdefault(session_id, threading.Lock()) if session_id else nullcontext()
+
     def _changed(self, result: BmadResult) -> BmadResult:
         for tell in self.on_change:
             tell(result.session_id)
         return result
+
+
+def _note(deed: str, person: str | None, review: str | None = None) -> str:
+    """Lifting the reviews approves a step without an answer, so it needs a name as much as one does."""
+    return f"{deed}{f' by {person}' if person else ''}{f', with review set to {review}' if review else ''}."
 
 
 def document_names(record: RunRecord) -> list[str]:

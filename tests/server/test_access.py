@@ -2,11 +2,13 @@ import socket
 
 import pytest
 from support.project import PROBLEM
-from support.serving import TOKENS, TOKENS_TEXT, refusal_of, serving
+from support.serving import TOKENS, TOKENS_TEXT, refusal_of, serving, until
 
 from bmad_graph._cli.main import invoke
 from bmad_graph._errors import InputError
 from bmad_graph._server.access import Access, access_for
+from bmad_graph._server.readiness import obstacles
+from bmad_graph._settings import load_settings
 
 
 def test_other_sites_are_refused(api):
@@ -50,6 +52,7 @@ def test_bad_requests_get_one_form_of_error_and_start_nothing(api, mini, gemini,
     ]
     assert [refusal_of(response) for response, *_ in responses] == [tuple(rest) for _, *rest in responses]
     assert api.get("/runs").json()["total"] == 0
+    assert api.delete("/runs").headers["allow"] == "GET, POST" and api.head("/health").is_success
     api.start(outline=True)
     assert api.settled()["status"] == "outline" and not gemini.requests
     assert refusal_of(api.get("/runs/job/artifacts/..%2F..%2Fbmad_input.json")) == (404, "unknown_artifact")
@@ -57,7 +60,7 @@ def test_bad_requests_get_one_form_of_error_and_start_nothing(api, mini, gemini,
     assert refusal_of(api.get("/runs/job/events")) == (429, "too_many_streams")
 
 
-def test_an_answer_is_recorded_under_its_tokens_name(mini, gemini, monkeypatch):
+def test_what_people_do_is_recorded_under_its_tokens_name(mini, gemini, monkeypatch):
     monkeypatch.setenv("BMAD_GRAPH_TOKENS", TOKENS_TEXT)
     with serving(mini, public_url="https://Plans.example:443/") as api:
         api.headers.update({"Host": "plans.example", "Origin": "https://plans.example"})
@@ -67,11 +70,23 @@ def test_an_answer_is_recorded_under_its_tokens_name(mini, gemini, monkeypatch):
                 assert refusal_of(api.get(path, headers={"Authorization": wrong})) == (401, "unauthorized")
         api.headers["Authorization"] = f"Bearer {TOKENS['ci']}"
         assert refusal_of(api.get("/runs", headers={"Host": "other.example"})) == (403, "foreign_host")
-        api.start(review="frame")
+        api.start(review="frame,design")
         api.settled()
         api.headers["Authorization"] = f"Bearer {TOKENS['kim']}"
         api.answer("continue", "q1")
-        assert [event["by"] for event in api.events() if event.get("type") == "answered"] == ["kim"]
+        api.settled()
+        api.post("/runs/job/cancel")
+        until(lambda: api.settled()["status"] == "cancelled")
+        api.post("/runs/job/resume", json={"review": "none"})
+        events = api.events()
+        assert [event["by"] for event in events if event.get("type") == "answered"] == ["kim"]
+        notes = [event["message"] for event in events if " by " in event.get("message", "")]
+        assert notes == ["Started by ci.", "Cancelled by kim.", "Resumed by kim, with review set to none."]
+        paths = api.get(f"{api.url}/openapi.json").json()["paths"]
+        assert [paths[f"/api/v1/bmad/{name}"]["get"]["security"] for name in ("runs", "health")] == [
+            [{"token": []}],
+            [],
+        ]
     stored = b"".join(data for data in mini.contents().values() if data)
     assert not any(token.encode() in stored for token in TOKENS.values())
 
@@ -97,6 +112,23 @@ def test_an_open_address_needs_good_tokens(monkeypatch, host, public_url, tokens
 
 def test_an_open_address_answers_to_numbers_and_no_foreign_name():
     assert [Access("0.0.0.0").serves(host) for host in ("192.0.2.1:8000", "other.example")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("flag", "code"), [("--model=nothing", "unknown_model"), ("--catalog=gone.jsonl", "catalog_not_found")]
+)
+def test_a_flag_that_would_fail_every_run_is_refused_at_the_start(mini, capsys, flag, code):
+    # On a taken port, so that a server that misses the fault does not start.
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert invoke(["serve", flag, "--json", f"--port={taken.getsockname()[1]}", f"--project={mini.root}"]) == 2
+    assert code in capsys.readouterr().out
+
+
+def test_a_missing_key_is_a_warning_unless_tickets_start_runs(mini):
+    settings = load_settings(mini.root, {})
+    assert ["GOOGLE_API_KEY" in each for each in obstacles(settings, {}, is_unwatched=False)] == [True]
+    with pytest.raises(InputError, match="GOOGLE_API_KEY"):
+        list(obstacles(settings, {}, is_unwatched=True))
 
 
 def test_a_taken_port_is_named(mini, capsys):

@@ -12,7 +12,7 @@ from support.serving import refusal_of, serving, until
 
 from bmad_graph._errors import InputError
 from bmad_graph._jira.client import Comment, connect
-from bmad_graph._server.jira.comments import replies_to
+from bmad_graph._server.jira.replies import replies_to, unused_replies
 from bmad_graph._server.jira.setup import jira_setup
 
 SECRET = "dummy-webhook-secret-77c1"
@@ -39,18 +39,21 @@ def deliver(api, event, secret=SECRET):
     return api.post("/jira/webhook", content=body, headers={"X-Hub-Signature": f"sha256={signature}"})
 
 
-def posted(count):
+def posted(count, *, unused=False):
+    """Our notes on replies that were not used, or else our other comments."""
+
+    def look():
+        ours = [each for each in client.comments(KEY) if each.author == "Planner"]
+        found = [each for each in ours if each.topic.startswith("unused") == unused]
+        return len(found) >= count and found
+
     with connect() as client:
-        until(lambda: len([each for each in client.comments(KEY) if each.author == "Planner"]) >= count)
-        return [each for each in client.comments(KEY) if each.author == "Planner"]
+        return until(look)
 
 
-def reply_and_wait(api, jira, text, author_id=REVIEWER):
-    """Until the server has read the ticket's last page of comments, which then held this one."""
-    jira.add_comment(KEY, text, "Kim", author_id)
-    before, last = len(jira.requests), len(jira.comments[KEY]) - 3
+def reply(api, jira, text):
+    jira.add_comment(KEY, text, "Kim", REVIEWER)
     deliver(api, COMMENTED)
-    until(lambda: any(int(request.query.get("startAt", -9)) >= last for request in jira.requests[before:]))
 
 
 @both_kinds
@@ -61,22 +64,41 @@ def test_from_a_label_to_a_result_across_restarts(mini, gemini, jira, setup):
         (question,) = posted(1)
         assert "q1: continue" in question.text and f"Written in {FRAME}" in question.text.replace("\\", "")
         assert PROBLEM in gemini.requests[0].text
-        reply_and_wait(api, jira, "q1: A stranger's change.", "account-2")
-        reply_and_wait(api, jira, "I will look at q1 tomorrow.")
-        reply_and_wait(api, jira, "q2: Too early.")
+        jira.add_comment(KEY, "q1: A stranger's change.", "Lee", "account-2")
+        jira.add_comment(KEY, "I will look at q1 tomorrow.", "Kim", REVIEWER)
+        reply(api, jira, "q2: Too early.")
+        posted(1, unused=True)
     jira.add_comment(KEY, "q1: continue", "Kim", REVIEWER)
     with serving(mini, jira=setup) as api:
         assert deliver(api, CREATED).json() == {"outcome": "known"}
         assert "q2: continue" in posted(2)[1].text
-        reply_and_wait(api, jira, "q1: Too late.")
-        reply_and_wait(api, jira, "continue")
-        reply_and_wait(api, jira, "Q2: continue")
+        jira.add_comment(KEY, "q1: Too late.", "Kim", REVIEWER)
+        reply(api, jira, "continue")
+        posted(3, unused=True)
+        reply(api, jira, "Q2: continue")
         assert "complete" in (result := posted(3)[2].text) and PLAN in result
         answers = [(each["id"], each["text"], each["by"]) for each in api.events(RUN) if each.get("type") == "answered"]
         assert answers == [(name, "continue", f"Kim (Jira {REVIEWER})") for name in ("q1", "q2")]
+        reply(api, jira, "q2: After the end.")
+        posted(4, unused=True)
     with serving(mini, jira=setup) as api:
         assert deliver(api, CREATED).json() == {"outcome": "known"}
     assert len(posted(3)) == 3 and gemini.speakers == STEPS
+    reasons = ["q2 was not open", "q1 had been answered", "does not name its question", "q2 had been answered"]
+    assert all(reason in each.text for reason, each in zip(reasons, posted(4, unused=True), strict=True))
+
+
+def test_a_failed_start_and_a_lost_delivery_are_made_up_for(mini, jira, setup, monkeypatch, caplog):
+    monkeypatch.setattr("bmad_graph._server.jira.relay.REREAD_SECONDS", 0.05)
+    jira.add_ticket("DATA-18", "Labelled while the server was down", labels=["plan-me"])
+    with serving(mini, jira=setup) as api:
+        until(lambda: "have the label and no run: DATA-18." in caplog.text)
+        jira.faults.extend([refusal(503)] * 4)
+        assert refusal_of(deliver(api, CREATED)) == (503, "jira_unavailable")
+        posted(1)
+        jira.add_comment(KEY, "q1: continue", "Kim", REVIEWER)
+        assert "q2: continue" in posted(2)[1].text
+        assert api.get("/runs").json()["total"] == 1
 
 
 def test_only_a_signed_gain_of_the_label_starts_a_run(mini, jira, setup):
@@ -87,12 +109,10 @@ def test_only_a_signed_gain_of_the_label_starts_a_run(mini, jira, setup):
         assert refusal_of(deliver(api, CREATED | {"issue": {"key": "../x"}})) == (400, "bad_ticket")
         for event in ({}, COMMENTED, relabelled("plan-me", "plan-me x"), relabelled(None, "plan-me-not")):
             assert deliver(api, event).json() == {"outcome": "ignored"}
-        assert not jira.requests
-        jira.faults.extend([refusal(503)] * 4)
-        assert refusal_of(deliver(api, CREATED)) == (503, "jira_unavailable")
+        assert not jira.asked("/issue/")
         mini.add({PLAN: f"---\njiraTicket: {KEY}\n---\n\n# A plan of our own\n\nIt is finished.\n"})
         assert [deliver(api, CREATED).json()["outcome"] for _ in range(2)] == ["refused"] * 2
-        assert ["No run was started" in each.text for each in posted(1)] == [True]
+        assert ["No run was started" in each.text and "--" not in each.text for each in posted(1)] == [True]
         assert api.get("/runs").json()["total"] == 0
 
 
@@ -122,6 +142,24 @@ def test_a_comment_is_posted_once_when_jira_fails_or_finds_it_too_long(mini, gem
 def test_what_counts_as_a_reply(text, answer):
     found = replies_to("q1", [Comment("1", "Kim", REVIEWER, "", text)], [REVIEWER])
     assert [text for _, text in found] == ([answer] if answer else [])
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("q1: continue", None),
+        ("Shall we continue?", None),
+        ("q1: No.", "answered"),
+        ("q7: continue", "closed"),
+        ("**q2:**", "length"),
+        pytest.param(f"q2: {'x' * 20_001}", "length", id="too long"),
+        ("Continue.", "unnamed"),
+    ],
+)
+def test_why_a_reply_is_unused(text, reason):
+    comments = [Comment("1", "Kim", REVIEWER, "", text), Comment("2", "Lee", "account-2", "", text)]
+    found = unused_replies(comments, [REVIEWER], {"q1": "continue"}, ["continue"])
+    assert [why for *_, why in found] == ([reason] if reason else [])
 
 
 def test_a_bad_set_up_is_refused_at_the_start(mini, setup, monkeypatch):

@@ -1,9 +1,11 @@
 """The page in Chromium, on the starter pack, with text that would run if it were markup."""
 
+import threading
+
 import pytest
 from playwright.sync_api import expect
 from support.model_server import Answer, call
-from support.project import DESIGN, FRAME, PROBLEM, Project
+from support.project import CLOSE, DESIGN, FRAME, PROBLEM, Project
 from support.scripted_model import diligent, finish, write
 from support.serving import TOKENS, TOKENS_TEXT, serving
 
@@ -13,6 +15,8 @@ MARKUP = '"><script>ran=1</script><img src=x onerror=ran=1> [a](javascript:ran=1
 @pytest.fixture
 def page(browser):
     page, faults = browser.new_page(), []
+    # The pause before a new question takes clicks is not what these tests are about.
+    page.add_init_script("const later = setTimeout; window.setTimeout = (act, ms) => later(act, Math.min(ms, 50))")
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
     yield page
@@ -65,12 +69,20 @@ def test_a_reviewer_signs_in_starts_a_run_and_answers_it(page, mini, gemini, hel
         held[1].set()
         page.get_by_label("Ask for a change").fill("Half a thought")
         name = page.url.rpartition("/")[2]
+        closing = threading.Event()
+        gemini.queue(CLOSE, lambda _: closing.wait(30) and None)
         api.answer("continue", "q4", name).raise_for_status()
-        expect(page.locator("[data-question=q5] textarea")).to_have_value("Half a thought")
+        expect(page.locator("#unsent textarea")).to_be_focused()
         expect(page.locator("#trouble")).to_contain_text("q4 was settled elsewhere")
+        page.keyboard.type("!")
+        closing.set()
+        expect(page.locator("[data-question=q5] textarea")).to_be_focused()
+        page.reload()
+        expect(page.get_by_label("Ask for a change")).to_have_value("Half a thought!")
         page.get_by_label("Ask for a change").clear()
-        press(page, "Approve")
+        page.get_by_role("button", name="Approve").press("Enter")
         expect(page.locator(".standing .pill")).to_have_text("Complete")
+        expect(page.locator("#turn")).to_be_focused()
         expect(page.locator("details.document")).to_contain_text("No pharmacies.")
         answers = [(event["by"], event["text"]) for event in api.events(name) if event.get("type") == "answered"]
         assert answers[:2] == [("kim", f"This {MARKUP}"), ("kim", "Leave pharmacies out.")]
@@ -91,6 +103,7 @@ def test_from_an_agents_menu_through_a_limit_and_a_proposal_on_a_phone(page, gem
         page.get_by_label("Cost limit").fill("0.000001")
         press(page, "Start")
         page.get_by_label("New limit in US dollars").fill("5")
+        expect(page.locator("#turn")).to_contain_text("Resume with a higher limit.")
         press(page, "Resume")
         press(page, "Test with a method", "q1")
         gemini.otherwise = lambda request: Answer(write("## Risks\n\nA new one.", request.document), finish())

@@ -26,6 +26,9 @@ def test_agents_are_served_side_by_side_and_follow_the_pack(tmp_path):
         described = api.get(f"{api.url}/openapi.json").json()["paths"]
         page = api.get(f"{api.url}/docs").text
         assert "/api/v1/bmad/runs/{session_id}/answer" in described
+        assert list(described["/api/v1/bmad/runs/{session_id}/report"]["get"]["responses"]["default"]["content"]) == [
+            "application/json"
+        ]
         assert all(path in page for path in described) and "://" not in page
 
 
@@ -57,7 +60,20 @@ def test_a_reviewed_run_with_its_events_documents_and_report(api, mini, gemini):
     report = api.get("/runs/job/report")
     assert f"Written in {DESIGN}" in report.text and "sha256-" in report.headers["content-security-policy"]
     listed = api.get("/runs", params={"limit": 1, "status": "complete"}).json()
-    assert ([each["session_id"] for each in listed["runs"]], listed["total"]) == (["other"], 2)
+    assert [(each["session_id"], each["title"]) for each in listed["runs"]] == [("other", "Invoices are paid late.")]
+    assert listed["total"] == 2
+    refusals = [
+        api.start("third"),
+        api.start(input={"problem_statement": "Another matter."}),
+        api.start("third", workflow="nothing"),
+        api.start("third", review=" "),
+        api.start("third", jira="no key"),
+        api.start("third", input={"problem_statement": PROBLEM, "prior_artifacts": ["gone.md"]}),
+        api.answer("Too late.", "q1"),
+        api.get("/runs/nothing"),
+    ]
+    messages = [each.json()["error"]["message"] for each in refusals]
+    assert [each for each in messages if "--" in each or "bmad-graph " in each] == [] and '"overwrite"' in messages[0]
 
 
 def test_tickets_that_start_together_keep_their_documents_apart(api):
@@ -75,6 +91,7 @@ def test_a_limit_is_raised_but_never_past_the_servers(mini, gemini):
         assert refusal_of(api.start(max_tokens=90_001)) == (403, "limit_too_high")
         api.start(max_tokens=10)
         assert api.settled()["question"]["kind"] == "limit" and not gemini.requests
+        assert refusal_of(api.answer("continue", "token_limit")) == (409, "not_waiting")
         assert refusal_of(api.post("/runs/job/resume", json={"max_tokens": 90_001})) == (403, "limit_too_high")
         api.post("/runs/job/resume", json={"max_tokens": 90_000}).raise_for_status()
         assert api.settled()["status"] == "failed"
@@ -91,6 +108,16 @@ def test_the_servers_limit_caps_a_run_that_began_without_it(mini, gemini):
         api.answer("continue", "q1")
         assert api.settled()["question"]["id"] == "token_limit"
     assert gemini.speakers == [FRAME]
+
+
+def test_reviewers_who_answer_at_once_are_told_who_won_even_by_a_full_queue(mini, held):
+    mini.run("job", review="frame")
+    with serving(mini, max_running=1, max_queued=0) as api, ThreadPoolExecutor(4) as pool:
+        answers = ["continue", "unattended", "c", "Continue"]
+        statuses = list(pool.map(lambda text: api.answer(text, "q1").status_code, answers))
+        assert sorted(statuses) == [200, 409, 409, 409] and held[0].wait(30)
+        assert api.answer(answers[statuses.index(200)], "q1").json()["status"] == "running"
+        assert refusal_of(api.start("more", overwrite=True)) == (429, "queue_full")
 
 
 def test_cancelling_a_running_and_a_waiting_run(mini, held):

@@ -1,7 +1,6 @@
-"""What we post on a ticket, and which of its comments are replies."""
+"""What we post on a ticket."""
 
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +10,8 @@ from bmad_graph._errors import BmadError
 from bmad_graph._jira.client import Comment, Jira
 from bmad_graph._jira.markup.read_adf import fenced
 from bmad_graph._jira.transport import JiraError
+from bmad_graph._server.advice import reworded
+from bmad_graph._server.jira.replies import Reason
 from bmad_graph._store.brief import MAX_ANSWER_CHARACTERS
 from bmad_graph._store.record import RunRecord
 from bmad_graph._store.run_store import content_hash
@@ -24,7 +25,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters["fenced"] = fenced
+_TEMPLATES.filters |= {"fenced": fenced, "reworded": reworded}
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ def refusal_post(error: BmadError) -> Post:
     return Post(f"refusal {_digest(error.code)}", _render("refusal", message=error.message))
 
 
+def unused_post(comment: Comment, named: str, reason: Reason, open_id: str | None) -> Post:
+    values = {"author": comment.author, "named": named, "reason": reason, "open_id": open_id}
+    return Post(_unused_topic(comment), _render("unused", limit=MAX_ANSWER_CHARACTERS, **values))
+
+
 def post_once(jira: Jira, key: str, post: Post, comments: Sequence[Comment]) -> Sequence[Comment]:
     """Gives the comments that came after it. Anyone can type our signature, so only our account's counts."""
     for position, comment in enumerate(comments):
@@ -67,15 +73,15 @@ def post_once(jira: Jira, key: str, post: Post, comments: Sequence[Comment]) -> 
     return []
 
 
-def replies_to(question_id: str, later: Sequence[Comment], reviewers: Collection[str]) -> Iterator[tuple[Comment, str]]:
-    """A reply names its question. Otherwise a second reviewer's `continue` could approve a step that nobody read."""
-    form = re.compile(rf"[`*_]*{re.escape(question_id)}[`*_]*:(?:[`*_]+(?=\s))?(.+)", re.IGNORECASE | re.DOTALL)
-    for comment in later:
-        found = comment.author_id in reviewers and comment.topic is None and form.fullmatch(comment.text)
-        # People copy the example with its code marks.
-        text = found[1].strip().removesuffix("`" if found[1].count("`") == 1 else "") if found else ""
-        if 0 < len(text) <= MAX_ANSWER_CHARACTERS:
-            yield comment, text
+def in_play(jira: Jira, record: RunRecord, comments: Sequence[Comment]) -> list[Comment]:
+    """Those since this run's first question, less the replies that we have called unused. Those never count."""
+    ours = {each.topic: at for at, each in enumerate(comments) if each.topic and each.author_id == jira.sign_in()}
+    asked = [at for topic, at in ours.items() if topic.endswith(f" {_digest(record.created)}")]
+    return [each for each in comments[min(asked, default=len(comments)) :] if _unused_topic(each) not in ours]
+
+
+def _unused_topic(comment: Comment) -> str:
+    return f"unused reply {comment.id}"
 
 
 def _render(name: str, **values: object) -> str:

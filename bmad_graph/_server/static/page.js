@@ -8,9 +8,33 @@ const partsOf = (page) => [...page.querySelectorAll("[data-part]")];
 const drawn = new Map(partsOf(document).map((part) => [part.dataset.part, part.outerHTML]));
 const toggled = new Map();
 const askedNow = () => document.querySelector("[data-question]")?.dataset.question;
-let typed = "";
+const unsent = document.querySelector("#unsent textarea");
+let typed = kept((storage) => storage.getItem(location.pathname)) ?? "";
 let answered = null;
 let isOutOfTouch = false;
+
+function kept(use) {
+  // A browser may be set to refuse storage. Then a reload loses the text, and nothing else does.
+  try {
+    return use(sessionStorage);
+  } catch {
+    return null;
+  }
+}
+
+function keep(text) {
+  typed = text;
+  kept((storage) => (text ? storage.setItem(location.pathname, text) : storage.removeItem(location.pathname)));
+}
+
+function showTyped() {
+  // Between questions, and after the last, the text moves to a box of its own.
+  const box = document.getElementById("answer");
+  unsent.parentElement.hidden = Boolean(box) || !typed;
+  if ((box ?? unsent).value !== typed) (box ?? unsent).value = typed;
+  weighAnswer();
+  return unsent.parentElement.hidden ? box : unsent;
+}
 
 function say(place, text) {
   place.textContent = text;
@@ -37,7 +61,8 @@ function settle() {
 }
 
 function swap(page) {
-  const [asked, focused] = [askedNow(), document.activeElement?.id];
+  const [asked, focused] = [askedNow(), document.activeElement];
+  const wasAtTurn = focused?.closest("#turn, #unsent");
   for (const part of partsOf(page)) {
     if (drawn.get(part.dataset.part) === part.outerHTML) continue;
     drawn.set(part.dataset.part, part.outerHTML);
@@ -45,10 +70,12 @@ function swap(page) {
     document.querySelector(`[data-part=${part.dataset.part}]`).replaceWith(part);
   }
   document.title = page.title;
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-  const box = document.getElementById("answer");
-  if (box && box.value !== typed) box.value = typed;
-  weighAnswer();
+  const box = unsent && showTyped();
+  if (!focused?.isConnected || focused.closest("[hidden]")) {
+    // Someone who is typing goes on in the text's new box, and the keyboard keeps its place at the question.
+    const place = wasAtTurn && ((typed && focused.matches("textarea") && box) || document.getElementById("turn"));
+    (document.getElementById(focused?.id) ?? place)?.focus({ preventScroll: true });
+  }
   if (askedNow() === asked) return;
   settle();
   if (asked && asked !== answered) {
@@ -122,10 +149,12 @@ async function post(form, button) {
   const body = JSON.stringify("order" in form.dataset ? orderOf(fields) : fields);
   const response = await fetch(form.dataset.post, { method: "POST", headers: { "Content-Type": "application/json" }, body });
   const reply = await response.json();
+  if (reply.error?.code === "artifact_exists") form.querySelector(".more")?.setAttribute("open", "");
   if (!response.ok) throw new Error(reply.error.message);
   if ("order" in form.dataset) return location.assign(`/runs/${reply.session_id}`);
+  if (form.matches(".person")) kept((storage) => storage.clear());
   if (form.dataset.then) return location.assign(form.dataset.then);
-  if (fields.answer) typed = "";
+  if (fields.answer) keep("");
   tell("");
   window.scrollTo({ top: 0 });
   follow();
@@ -152,12 +181,12 @@ document.addEventListener("submit", async (event) => {
 });
 
 document.addEventListener("input", ({ target }) => {
-  if (target.id === "answer") typed = target.value;
+  if (target.id === "answer" || target === unsent) keep(target.value);
   weighAnswer();
 });
 
 document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
-  if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) target.form.requestSubmit();
+  if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) target.form?.requestSubmit();
 });
 
 document.addEventListener("click", ({ target }) => {
@@ -171,6 +200,7 @@ if (workflow) {
   workflow.onchange();
 }
 if (live.events) {
+  showTyped();
   document.addEventListener("visibilitychange", follow);
   follow();
 }
