@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from bmad_graph._documents.decision_log import is_decision_log
 from bmad_graph._errors import InputError
-from bmad_graph._text.files import read_text, write_atomically
+from bmad_graph._text.files import read_text, remove_leftovers, scratch_prefix, write_atomically
 
 if TYPE_CHECKING:
     from bmad_graph._documents.mirror import Mirror
@@ -115,6 +115,7 @@ class OutputFolder:
         return path
 
     def _put(self, path: Path, data: bytes) -> None:
+        remove_leftovers(path.parent, f"{scratch_prefix(path)}*.tmp")
         self.mirror.write(path, data) if self.mirror else write_atomically(path, data)
 
 
@@ -132,7 +133,8 @@ def require_writable(folder: Path, remedy: str) -> None:
         # Permission bits don't tell of read-only mounts or of root, so try it.
         probe = nearest / f".probe-{os.urandom(6).hex()}"
         probe.touch(exist_ok=False)
-        probe.unlink()
+        probe.unlink(missing_ok=True)  # Another run may have tidied it away.
+        remove_leftovers(nearest, f".probe-{'[0-9a-f]' * 12}")
     except OSError as error:
         cause = error.strerror if nearest.is_dir() else f"{nearest} is not a folder"
         raise InputError("unwritable_folder", f"Cannot write to {folder}: {cause}. {remedy}") from error

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import uuid
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,10 +55,21 @@ def _decode(data: bytes) -> str | None:
         return str(match) if match else None
 
 
+def scratch_prefix(path: Path) -> str:
+    return f".{zlib.crc32(os.fsencode(path.name)):08x}-"
+
+
+def remove_leftovers(folder: Path, pattern: str) -> None:
+    """Of passing files, which a kill strands."""
+    with suppress(OSError):
+        for path in folder.glob(pattern):
+            path.unlink(missing_ok=True)
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace `path`, so that a kill at any instant leaves the old content or the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.tmp")
+    scratch = path.with_name(f"{scratch_prefix(path)}{uuid.uuid4().hex[:12]}.tmp")
     try:
         with scratch.open("xb") as file:
             file.write(data)

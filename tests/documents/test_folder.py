@@ -2,6 +2,7 @@ import pytest
 
 from bmad_graph._documents.folder import OutputFolder, require_writable
 from bmad_graph._errors import InputError
+from bmad_graph._text.files import scratch_prefix
 
 
 @pytest.fixture
@@ -103,3 +104,15 @@ def test_checking_a_folder_leaves_nothing_behind(project):
     (project / "file").touch()
     with pytest.raises(InputError, match=r"is not a folder\. Pick another"):
         require_writable(project / "file/new", "Pick another.")
+
+
+def test_what_a_kill_stranded_goes_with_the_next_write(project):
+    stranded = [f"{scratch_prefix(project / 'out/a.md')}0123456789ab.tmp", ".probe-0123456789ab"]
+    others = [f"{scratch_prefix(project / 'out/b.md')}0123456789ab.tmp", ".probe-notes"]
+    for name in (*stranded, *others):
+        (project / "out" / name).touch()
+
+    folder(project).require_writable("a.md", "")
+    folder(project).write("a.md", "Text.")
+
+    assert {path.name for path in (project / "out").iterdir()} == {"a.md", *others}
