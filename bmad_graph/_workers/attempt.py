@@ -1,5 +1,6 @@
 """One worker's turn with one run. The record says what is to be done, so a needless turn does nothing."""
 
+import logging
 import threading
 import uuid
 from datetime import datetime
@@ -15,6 +16,8 @@ from bmad_graph._workers.choice import Cluster
 
 _UNFINISHED = ("queued", "running", "interrupted")
 _LOCK_POLL_SECONDS = 0.1
+
+_log = logging.getLogger(__name__)
 
 
 def attempt(cluster: Cluster, checkout: Checkout, session_id: str, given_at: datetime, stop: threading.Event) -> str:
@@ -33,6 +36,7 @@ def attempt(cluster: Cluster, checkout: Checkout, session_id: str, given_at: dat
 
 def _advance(store: RunStore, checkout: Checkout, stop: threading.Event) -> str:
     if store.load().result.status in _UNFINISHED and not store.cancel_requested and not stop.is_set():
+        _log.info("Run %s: taken.", store.session_id)
         try:
             checkout.catch_up()
             resume_run(RunRequest(store.project, session_id=store.session_id, cancelled=stop))
@@ -45,4 +49,7 @@ def _advance(store: RunStore, checkout: Checkout, stop: threading.Event) -> str:
         store.clear_cancel()
     elif store.load().result.status in ("running", "interrupted"):
         record_ending(store, status="queued")
-    return store.load().result.status
+    result = store.load().result
+    if result.error and result.status in ("failed", "blocked"):
+        _log.warning("Run %s: %s", store.session_id, " ".join(result.error["message"].split())[:500])
+    return result.status

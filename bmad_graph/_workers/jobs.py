@@ -10,7 +10,7 @@ from temporalio.service import RPCError
 
 from bmad_graph._errors import BmadError, InputError
 from bmad_graph._runs.jobs import record_ending
-from bmad_graph._store.postgres.documents import Checkout
+from bmad_graph._store.postgres.documents import checkout_of
 from bmad_graph._store.record import FINISHED
 from bmad_graph._store.run_store import RunStore
 from bmad_graph._workers.choice import Cluster
@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 class TemporalJobs:
     def __init__(self, cluster: Cluster, max_queued: int) -> None:
         self._cluster, self._max_queued = cluster, max_queued
-        self._checkout = Checkout(cluster.project, cluster.database)
+        self._checkout = checkout_of(cluster.project, cluster.database)
         self._checkout.catch_up()
         self._reserved, self._guard = 0, threading.Lock()
         self._loop = asyncio.new_event_loop()
@@ -43,7 +43,7 @@ class TemporalJobs:
                 raise BmadError("queue_full", f"The queue is full, at {self._max_queued} runs. Try again shortly.")
             self._reserved += 1
         try:
-            # The request is checked against this checkout, which must hold what workers have written.
+            # An answer, too, is checked against this checkout, which must hold what workers have written.
             self._checkout.catch_up()
             yield
         finally:

@@ -1,6 +1,7 @@
 """A run as Temporal sees it: one activity, repeated until no more work has been announced."""
 
 import asyncio
+import os
 import re
 from datetime import timedelta
 from functools import partial
@@ -10,7 +11,8 @@ from temporalio.client import Client
 from temporalio.common import Priority, RetryPolicy, WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ActivityError
-from temporalio.service import RPCError
+from temporalio.runtime import Runtime
+from temporalio.service import RPCError, RPCStatusCode
 
 from bmad_graph._errors import InputError
 from bmad_graph._text.redaction import without_credentials
@@ -20,6 +22,8 @@ ADVANCE = "advance"
 CALL_SECONDS = 10
 
 _ADDRESS = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}")
+# The SDK's core nests its errors in Rust's notation. The innermost message is the cause.
+_INNERMOST = re.compile(r'.*(?:message|error): "([^"]+)"', re.DOTALL)
 _RETRIES = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=timedelta(seconds=3))
 
 
@@ -53,6 +57,7 @@ async def connect(cluster: Cluster) -> Client:
     address, namespace = cluster.settings.temporal_address or "", cluster.settings.temporal_namespace
     if not _ADDRESS.fullmatch(address):
         raise InputError("bad_settings", "Correct temporal_address: write it as HOST:PORT.")
+    _log_without_colour()
     try:
         options = ClientConfig.load_client_connect_config(disable_file=True)
         options.update({"target_host": address, "namespace": namespace})
@@ -60,11 +65,29 @@ async def connect(cluster: Cluster) -> Client:
             client = await Client.connect(**options)
             await client.count_workflows("WorkflowId = ''")  # Fails for an unknown namespace.
     except (RuntimeError, RPCError, OSError) as error:
-        cause = without_credentials(str(error))[:300] or "it gave no answer"
-        raise InputError(
-            "no_temporal", f"Temporal at {address} can't be used: {cause}. Start it, or correct temporal_address."
-        ) from None
+        raise InputError("no_temporal", f"Temporal at {address} can't be used: {_explained(error)}") from None
     return client
+
+
+def _log_without_colour() -> None:
+    """The SDK's core colours even a log file, unless this variable is set at the moment when it starts."""
+    if "NO_COLOR" not in os.environ:
+        os.environ["NO_COLOR"] = "1"
+        try:
+            Runtime.default()
+        finally:
+            del os.environ["NO_COLOR"]
+
+
+def _explained(error: Exception) -> str:
+    text = found[1] if (found := _INNERMOST.match(str(error))) else str(error)
+    cause = without_credentials(text)[:300].rstrip(".") or "it gave no answer"
+    status = error.status if isinstance(error, RPCError) else None
+    if status == RPCStatusCode.NOT_FOUND:
+        return f"{cause}. Create the namespace, or correct temporal_namespace."
+    if status in (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED):
+        return f"{cause}. Check TEMPORAL_API_KEY and temporal_namespace."
+    return f"{cause}. Start it, or correct temporal_address."
 
 
 async def schedule(client: Client, cluster: Cluster, session_id: str, *, is_news: bool) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
@@ -15,20 +16,25 @@ from temporalio.service import RPCError
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from bmad_graph._errors import BmadError
-from bmad_graph._store.errors import StoreError
-from bmad_graph._store.postgres.documents import Checkout
+from bmad_graph._models.choice import DEFAULT_MODEL, choose_model
+from bmad_graph._store.errors import StoreError, TakenOver
+from bmad_graph._store.locks import session_lock
+from bmad_graph._store.postgres.documents import checkout_of
 from bmad_graph._workers.attempt import attempt
 from bmad_graph._workers.choice import Cluster
 from bmad_graph._workers.scheduling import ADVANCE, RunWorkflow, connect, schedule
 
 _BEATS_PER_TAKEOVER = 5
 _SWEEP_EVERY_TAKEOVERS = 3
+_OUTAGE_LOG_SECONDS = 30
 _EXPECTED = ApplicationErrorCategory.BENIGN
 _CANCELLED = "SELECT session FROM parts WHERE name = 'cancel' AND session = ANY (%s)"
+# A worker that died leaves its lock, and one that lost the database leaves none. A killed command's run is its user's.
 _FORGOTTEN = """
     SELECT session FROM runs WHERE status IN ('queued', 'running') AND changed < now() - %s AND (
-        status = 'queued' OR EXISTS (
-            SELECT FROM locks WHERE locks.session = runs.session AND attempt IS NOT NULL AND NOT is_alive(holder)
+        status = 'queued' OR session IN (SELECT session FROM attempts) AND NOT EXISTS (
+            SELECT FROM locks
+            WHERE name = %s || lower(runs.session COLLATE "C") AND (attempt IS NULL OR is_alive(holder))
         )
     ) ORDER BY changed LIMIT 100
 """
@@ -39,15 +45,20 @@ _log = logging.getLogger(__name__)
 class RunWorker:
     def __init__(self, cluster: Cluster, max_running: int) -> None:
         self._cluster, self._max_running = cluster, max_running
-        self._checkout = Checkout(cluster.project, cluster.database)
+        self._checkout = checkout_of(cluster.project, cluster.database)
         self._beat_seconds = cluster.settings.takeover_seconds / _BEATS_PER_TAKEOVER
         self._threads = ThreadPoolExecutor(max_running, "run")
         self._running: dict[threading.Event, str] = {}
+        self._quiet_until = 0.0
 
     async def work(self, closing: asyncio.Event) -> None:
         """Until `closing` is set. Runs that are going on are then handed to other workers."""
         self._checkout.catch_up()
         client = await connect(self._cluster)
+        try:
+            choose_model(self._cluster.settings.model or [DEFAULT_MODEL])
+        except BmadError as error:  # It is no refusal, since each run names its own model.
+            _log.warning("Runs that need this worker's usual model will fail here. %s", error.message)
         # Loading these would otherwise hold up the first heartbeats.
         for module in ("_runs.drive", "_runs.postgres_checkpoints", "_models.gemini"):
             import_module(f"bmad_graph.{module}")
@@ -90,12 +101,20 @@ class RunWorker:
         try:
             status = turn.result()
         except BmadError as error:
-            _log.warning("Run %s: %s", session_id, error.message)
+            self._report(session_id, error)
             is_final = error.code in ("damaged_run", "bad_session_id")
             raise ApplicationError(error.code, non_retryable=is_final, category=_EXPECTED) from None
         _log.info("Run %s: %s.", session_id, status)
         if status == "queued":
             raise ApplicationError("handed on", next_retry_delay=timedelta(seconds=0.1), category=_EXPECTED)
+
+    def _report(self, session_id: str, error: BmadError) -> None:
+        """While the database is down, every run fails in the same way every few seconds."""
+        if not isinstance(error, StoreError) or isinstance(error, TakenOver):
+            _log.warning("Run %s: %s", session_id, error.message)
+        elif time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + _OUTAGE_LOG_SECONDS
+            _log.warning("%s Runs are tried again until it is back.", error.message)
 
     async def _pass_on_cancels(self) -> None:
         while True:
@@ -108,9 +127,14 @@ class RunWorker:
 
     async def _sweep(self, client: Client) -> None:
         """For a run whose submitter died before Temporal heard of it, or that Temporal has lost."""
-        age = timedelta(seconds=self._cluster.settings.takeover_seconds * _SWEEP_EVERY_TAKEOVERS)
+        seconds = self._cluster.settings.takeover_seconds * _SWEEP_EVERY_TAKEOVERS
         while True:
             with suppress(StoreError, RPCError):
-                for (session_id,) in await asyncio.to_thread(self._cluster.database.rows, _FORGOTTEN, age):
+                for session_id in await asyncio.to_thread(forgotten_runs, self._cluster, seconds / 10):
                     await schedule(client, self._cluster, session_id, is_news=False)
-            await asyncio.sleep(age.total_seconds())
+            await asyncio.sleep(seconds)
+
+
+def forgotten_runs(cluster: Cluster, seconds: float) -> list[str]:
+    """Runs that are meant for a worker, that none has, and that have not changed for `seconds`."""
+    return [run for (run,) in cluster.database.rows(_FORGOTTEN, timedelta(seconds=seconds), session_lock(""))]

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from support.scripted_model import REFUSED_KEY, discover, finish, write
 from bmad_graph import InputError
 from bmad_graph._cli.main import invoke
 from bmad_graph._documents.folder import OutputFolder
+from bmad_graph._mcp.desk import Desk
+from bmad_graph._mcp.dispatch import Tools
 from bmad_graph._runs.checkpoints import open_checkpoints
 from bmad_graph._runs.history import inspect_run
 from bmad_graph._runs.launch import holding_session, resume_run
@@ -61,7 +64,9 @@ def everything(database):
     return {table: sorted(map(repr, database.rows(f"SELECT * FROM {table}"))) for table in tables}
 
 
-def test_a_killed_run_goes_on_in_a_fresh_checkout_to_the_same_document(shared, mini, gemini, checkout, command):
+def test_a_killed_run_goes_on_in_a_fresh_checkout_to_the_same_document(
+    shared, mini, gemini, checkout, command, monkeypatch
+):
     asked, killed = threading.Event(), threading.Event()
     gemini.queue(DESIGN, lambda _: asked.set() or (killed.wait(60) and None))
     arguments = ["run", "plan", "--prompt", PROBLEM, "--session-id", "job", "--project", mini.root]
@@ -80,6 +85,7 @@ def test_a_killed_run_goes_on_in_a_fresh_checkout_to_the_same_document(shared, m
     assert (code, result["steps_completed"], result["usage"]["model_calls"]) == (0, STEPS, 3)
     assert gemini.speakers == [FRAME, DESIGN, DESIGN, CLOSE]
     assert not [*mini.root.glob(".bmad-graph/runs"), *other.root.glob(".bmad-graph/runs")]
+    monkeypatch.delenv("BMAD_GRAPH_STATE_URL")
     (undisturbed := checkout()).run()
     assert other.read() == undisturbed.read()
 
@@ -95,6 +101,27 @@ def test_reviews_limits_and_forks_work_from_any_checkout(shared, mini, gemini, c
     assert gemini.speakers == [*STEPS, CLOSE]
     assert [last.read(fork["artifacts"][0]).count(f"## Part {step}") for step in STEPS] == [1, 1, 1]
     assert [run["session_id"] for run in command(last, "runs")[1]["runs"]] == ["other", "job"]
+
+
+def test_a_new_run_in_a_fresh_checkout_finds_the_documents_of_earlier_ones(shared, mini, gemini, checkout, command):
+    mini.run("job")
+
+    assert command(checkout(), "run", "plan", "--prompt", "Other work.")[1]["error"]["code"] == "artifact_exists"
+    fresh, brief = checkout(), {"problem_statement": "Build on it.", "prior_artifacts": [PLAN]}
+    gemini.queue(FRAME, REFUSED_KEY)
+    fresh.run("later", brief=brief, output_dir=fresh.root / "later")
+
+    assert f"Written in {CLOSE}" in gemini.asked(FRAME)[-1].text
+    assert fresh.read() == mini.read()
+
+
+def test_an_assistant_finds_the_documents_that_it_is_told_of(shared, mini, gemini, checkout):
+    mini.run("job")
+    waiting, checking = checkout(), checkout()
+
+    assert PLAN in Tools(Desk(waiting.root, {})).call("wait_for_run", {"run": "job"}).text
+    assert waiting.read() == mini.read()
+    assert not Tools(Desk(checking.root, {})).call("check_documents", {"paths": [PLAN]}).is_error
 
 
 def test_projects_in_one_database_are_apart(shared, mini, gemini, checkout, monkeypatch):
@@ -181,7 +208,8 @@ def test_restoring_an_old_runs_document_displaces_no_later_one(shared, mini, gem
     mini.run("job")
     gemini.queue(CLOSE, Answer(write("## Later\n\nA later run's text."), finish()))
     mini.run("later", overwrite=True)
-    resume(checkout())
+    resume(retried := checkout())
+    assert "A later run's text" not in retried.read()
 
     Checkout((fresh := checkout()).root, shared).catch_up()
 
@@ -244,6 +272,25 @@ def test_the_users_own_file_may_name_the_database_and_a_projects_may_not(mini, g
 
     assert RunStore(mini.root, "job").is_shared
     assert "word-41" not in repr(load_settings(mini.root))
+
+
+def test_a_role_without_rights_is_told_what_to_ask_for(shared, mini, command, monkeypatch, postgres_server):
+    role = postgres_server.as_new_role()
+    monkeypatch.setenv("BMAD_GRAPH_STATE_URL", role.url)
+
+    advice = command(mini, "runs")[1]["error"]["message"].partition("administrator run: ")[2]
+    postgres_server.execute(advice.replace("your_role", role.user))
+
+    assert command(mini, "runs")[1]["runs"] == []
+
+
+def test_a_database_that_lacks_most_characters_is_refused(shared, mini, command, monkeypatch, postgres_server):
+    postgres_server.execute("CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    monkeypatch.setenv("BMAD_GRAPH_STATE_URL", replace(postgres_server, name="latin").url)
+
+    code, refusal = command(mini, "run", "plan", "--prompt", PROBLEM, "--model", "outline")
+
+    assert code == 2 and "LATIN1" in refusal["error"]["message"]
 
 
 @pytest.mark.parametrize(

@@ -199,9 +199,19 @@ def test_cancelling_a_full_queue_and_a_run_that_temporal_never_heard_of(jobs, mi
 
 @pytest.mark.parametrize(
     ("address", "advice"),
-    [("", "Set BMAD_GRAPH_TEMPORAL_ADDRESS"), ("127.0.0.1", "HOST:PORT"), ("127.0.0.1:{}", "Start it")],
+    [
+        ("", "Set BMAD_GRAPH_TEMPORAL_ADDRESS"),
+        ("127.0.0.1", "HOST:PORT"),
+        ("127.0.0.1:{}", "can't be used: Connection refused. Start it"),
+    ],
 )
 def test_a_worker_without_temporal_says_what_to_do(shared, mini, monkeypatch, capsys, address, advice):
     monkeypatch.setenv("BMAD_GRAPH_TEMPORAL_ADDRESS", address.format(free_port()))
     assert invoke(["worker", "--project", str(mini.root)]) == 2
     assert advice in capsys.readouterr().err
+
+
+def test_an_unknown_namespace_is_not_blamed_on_the_address(temporal, mini, monkeypatch, capsys):
+    monkeypatch.setenv("BMAD_GRAPH_TEMPORAL_NAMESPACE", "nowhere")
+    assert invoke(["worker", "--project", str(mini.root)]) == 2
+    assert "not found. Create the namespace" in capsys.readouterr().err

@@ -26,6 +26,8 @@ Connection = psycopg.Connection[Any]
 Statement = tuple[str, Sequence[Any] | None]
 
 _TAKEN_OVER = "BG001"
+_NO_RIGHT = "42501"
+_ENCODINGS = ("UTF8", "SQL_ASCII")  # The latter keeps any bytes.
 _DEFAULTS = {"connect_timeout": 10, "application_name": "bmad-graph", "keepalives_idle": 10, "tcp_user_timeout": 30_000}
 # The server then notices within half a minute that a machine has vanished, and frees its locks.
 _KEEPALIVES = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"
@@ -80,6 +82,10 @@ class Database:
     def connect(self) -> Connection:
         connection = psycopg.connect(**self._options, autocommit=True)
         try:
+            # Another would fail a run halfway, at the first character that it lacks.
+            if (encoding := connection.info.parameter_status("server_encoding")) not in _ENCODINGS:
+                message = f"The database of runs has the encoding {encoding}. Name one in UTF8 in state_url."
+                raise InputError("bad_settings", message)
             connection.execute(f'SET search_path = "{self._schema}"; SET jit = off; {_KEEPALIVES}')
             connection.execute("SET default_transaction_isolation = 'read committed'")
             if not self._has_tables:
@@ -98,12 +104,17 @@ class Database:
         try:
             yield
         except (psycopg.Error, UnicodeError) as error:
-            if getattr(error, "sqlstate", None) == _TAKEN_OVER:
+            if (state := getattr(error, "sqlstate", None)) == _TAKEN_OVER:
                 raise TakenOver from None
             secrets = [str(value) for key, value in self._options.items() if "password" in key or "secret" in key]
             cause = without_credentials(str(error).partition("\n")[0], secrets)[:400].rstrip(".")
-            message = f"The database of runs can't be used: {cause}. Check state_url, the role's rights and the server."
-            raise StoreError("state_unreachable", message) from None
+            advice = "Check state_url, the role's rights and the server."
+            if state == _NO_RIGHT:
+                advice = (
+                    f'Connect as the owner of the schema "{self._schema}". If it is yet to be made, have an '
+                    f'administrator run: CREATE SCHEMA "{self._schema}" AUTHORIZATION your_role'
+                )
+            raise StoreError("state_unreachable", f"The database of runs can't be used: {cause}. {advice}") from None
 
     @staticmethod
     def is_open(connection: Connection) -> bool:

@@ -7,6 +7,7 @@ import threading
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -71,6 +72,12 @@ class Checkout:
                     self._change = change
                 if len(rows) < _AT_ONCE:
                     return
+
+
+@cache
+def checkout_of(project: Path, database: Database) -> Checkout:
+    """One for each process, so that each text is fetched once."""
+    return Checkout(project, database)
 
 
 def refresh_own_documents(store: "PostgresRunStore") -> None:

@@ -10,7 +10,7 @@ from bmad_graph._documents.folder import OutputFolder
 from bmad_graph._store.choice import database_for
 from bmad_graph._store.events import Event
 from bmad_graph._store.postgres.database import Database, Statement
-from bmad_graph._store.postgres.documents import SharedFolder, refresh_own_documents
+from bmad_graph._store.postgres.documents import SharedFolder, checkout_of, refresh_own_documents
 from bmad_graph._store.record import BmadResult, RunRecord
 from bmad_graph._store.run_store import CANCEL, RECORD, STATE_FOLDER, RunStore, state_folder
 from bmad_graph._text.files import write_atomically
@@ -36,6 +36,7 @@ class PostgresRunStore(RunStore):
         self.database: Database = database
         self.folder = project / STATE_FOLDER / "copies" / session_id
         self._fetched: set[str] | None = None
+        self._has_looked = False
 
     @property
     def exists(self) -> bool:
@@ -66,6 +67,10 @@ class PostgresRunStore(RunStore):
         refresh_own_documents(self)
 
     def guarding(self, folder: OutputFolder) -> OutputFolder:
+        # A new run must find what others have written, to build on it and not to replace it unasked.
+        if not self._has_looked and not self.exists:
+            checkout_of(self.project, self.database).catch_up()
+        self._has_looked = True
         return SharedFolder(folder.project, folder.root, folder.relative, folder.mirror, store=self)
 
     def log(self, event: Event) -> None:
