@@ -53,6 +53,7 @@ class Briefing:
             opening=shown[1:] if has_new_rules or not is_known else shown,
             is_back=not shown and role != self._role,
             has_calls=bool(shown and unseen),
+            has_earlier_calls=len(unseen) < len(history),
             news=[_as_text(message) for message in unseen if not _is_receipt(message)],
             tools=handout.tools,
             lookups_left=0 if role == "planner" else lookups_left(handout, messages),

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from bmad_graph._engine.outside import handout_of
 from bmad_graph._mcp.briefing import Briefing
-from bmad_graph._mcp.wording import render
+from bmad_graph._mcp.wording import in_our_words, render
 from bmad_graph._models.choice import ASSISTANT, DEFAULT_MODEL, choose_model
 from bmad_graph._runs.jobs import Jobs, flags_for_resume
 from bmad_graph._runs.request import RunRequest
 from bmad_graph._settings import Settings, load_settings
+from bmad_graph._store.choice import database_for
 from bmad_graph._store.record import BmadResult
 from bmad_graph._store.run_store import RunStore
 from bmad_graph._workers.choice import open_jobs
@@ -50,6 +51,13 @@ class Desk:
         if self._jobs:
             self._jobs.close()
 
+    def catch_up(self) -> None:
+        """An assistant reads this checkout, and workers or other machines write in theirs."""
+        if database := database_for(self.project):
+            from bmad_graph._store.postgres.documents import checkout_of
+
+            checkout_of(self.project, database).catch_up()
+
     def model_for(self, choice: str) -> str:
         return choose_model(self.settings.model or [DEFAULT_MODEL]) if choice == "server" else choice
 
@@ -76,4 +84,5 @@ class Desk:
 
 
 def standing(store: RunStore, result: BmadResult) -> Told:
-    return Told(render("standing", result=result, is_handed_out=handout_of(store, result) is not None))
+    cause = result.error and in_our_words(result.error["message"])
+    return Told(render("standing", result=result, cause=cause, is_handed_out=handout_of(store, result) is not None))

@@ -14,25 +14,11 @@ from bmad_graph._mcp.desk import Desk, Told
 from bmad_graph._mcp.project_tools import ProjectTools
 from bmad_graph._mcp.run_tools import RunTools
 from bmad_graph._mcp.turns import take_turn
-from bmad_graph._mcp.wording import own_tools, say, turn_tools
+from bmad_graph._mcp.wording import in_our_words, own_tools, say, turn_tools
 
 MAX_ARGUMENT_CHARACTERS = 1_000_000
 MAX_RESULT_CHARACTERS = 40_000  # Clients cut or refuse a long result.
 MAX_PARTS_KEPT = 20
-
-# Errors are worded for the command line.
-_OUR_WORDS = {
-    "bmad-graph runs": "list_runs",
-    "bmad-graph list": "list_workflows",
-    "bmad-graph show": "show_run",
-    "bmad-graph resume": "resume_run",
-    "--prompt TEXT or --input FILE": "problem_statement",
-    "--prior or prior_artifacts": "prior_artifacts",
-    "--session-id": "run id",
-    "--overwrite": "overwrite",
-    "--intent": "intent",
-    "--review": "review",
-}
 
 _log = logging.getLogger(__name__)
 
@@ -47,10 +33,7 @@ class Tools(RunTools, ProjectTools):
         try:
             told = self._carry_out(name, {key: value for key, value in arguments.items() if value is not None})
         except BmadError as error:
-            message = error.message
-            for theirs, ours in _OUR_WORDS.items():
-                message = message.replace(theirs, ours)
-            told = Told(f"{error.code}: {message}", is_error=True)
+            told = Told(f"{error.code}: {in_our_words(error.message)}", is_error=True)
         except OSError as error:
             told = Told(f"file_error: Cannot use {error.filename or 'a file'}: {error.strerror}.", is_error=True)
         except Exception as error:

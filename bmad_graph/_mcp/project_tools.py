@@ -1,5 +1,6 @@
 """The tools that need no run. Each public method is declared in `prompts/tools.yaml`."""
 
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +16,7 @@ from bmad_graph._mcp.run_tools import as_json
 from bmad_graph._mcp.wording import say
 from bmad_graph._pack.pack import Pack
 from bmad_graph._runs import checking
+from bmad_graph._runs.pipeline import load_pipeline
 from bmad_graph._store.run_store import state_folder
 from bmad_graph._workflow import load
 
@@ -26,11 +28,16 @@ class ProjectTools:
         self._desk = desk
 
     def list_workflows(self) -> Told:
+        pack = Pack.open(self._desk.project)
         lines = [
             f"- {each.name} ({each.module}): {each.description}"
             + ("" if each.runnable else f" Can't run: {each.reason}")
-            for each in load.list_workflows(Pack.open(self._desk.project))
+            for each in load.list_workflows(pack)
         ]
+        with suppress(InputError):  # Not every pack has the usual chain.
+            chain = load_pipeline(pack, "plan", None)
+            if len(chain) > 1 and not any(each.obstacle for each in chain):
+                lines.append(say("usual_chain", names=", ".join(each.name for each in chain)))
         return Told("\n".join(lines) or say("no_workflows"))
 
     def search_catalog(self, text: str, limit: Annotated[int, Field(ge=1, le=MAX_TABLES)] = 10) -> Told:
@@ -44,6 +51,7 @@ class ProjectTools:
 
     def check_documents(self, paths: Annotated[list[str], Field(min_length=1)]) -> Told:
         project = self._desk.project
+        self._desk.catch_up()
         chosen = [self._allowed(Path(path)) for path in paths]
         texts = checking.read_documents(chosen)
         for path in texts:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from bmad_graph._engine.outside import handout_of
+from bmad_graph._engine.stopping import HANDED_OUT
 from bmad_graph._errors import InputError
 from bmad_graph._mcp.desk import Desk, Told, standing
 from bmad_graph._mcp.wording import say
@@ -19,6 +20,7 @@ from bmad_graph._runs.answering import open_question
 from bmad_graph._runs.jobs import GOING_ON, queue_resume, queue_start, record_ending
 from bmad_graph._runs.request import RunRequest
 from bmad_graph._store.events import Answered, ModelCalled
+from bmad_graph._store.record import BmadResult
 from bmad_graph._store.run_store import RunStore
 
 MAX_WAIT_SECONDS = 50  # Clients commonly give up on a call after a minute.
@@ -81,6 +83,8 @@ class RunTools:
         answered_by: Annotated[str, Field(max_length=MAX_NAME_CHARACTERS)] = "",
     ) -> Told:
         record = history.inspect_run(self._desk.project, run)
+        if handout_of(RunStore(self._desk.project, run), record.result):
+            raise InputError("not_waiting", say("not_the_users_turn", run=run))
         if not question and (waiting_on := open_question(record.result)):
             raise InputError("bad_arguments", say("no_question_id", run=run, question=waiting_on))
         # The server can't see who typed it, so the record says that a program passed it on.
@@ -94,6 +98,7 @@ class RunTools:
                 break
             if self._desk.closed.wait(_POLL_SECONDS):
                 break
+        self._desk.catch_up()
         return standing(RunStore(self._desk.project, run), result)
 
     def cancel_run(self, run: str) -> Told:
@@ -111,6 +116,7 @@ class RunTools:
                 "run": record.result.session_id,
                 "workflow": record.result.workflow,
                 "status": record.result.status,
+                "waits_for": _waits_for(record.result),
                 "model": record.model,
                 "created": f"{record.created:%Y-%m-%d %H:%M} UTC",
                 "about": " ".join(record.brief.problem_statement.split())[:100],
@@ -151,6 +157,12 @@ class RunTools:
 
 def as_json(value: Any) -> Told:
     return Told(json.dumps(value, ensure_ascii=False, indent=1))
+
+
+def _waits_for(result: BmadResult) -> str | None:
+    if result.status != "waiting" or not result.question:
+        return None
+    return "assistant" if result.question["id"] == HANDED_OUT else "user"
 
 
 def _user() -> str:

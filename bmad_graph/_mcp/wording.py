@@ -1,5 +1,6 @@
 """Loads what the assistant reads from `prompts/`: the tools' declarations and the server's messages."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ _ENVIRONMENT = Environment(
     loader=FileSystemLoader(_FOLDER), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, auto_reload=False
 )
 _ENGINE_TOOLS = Path(prompting.__file__).with_name("prompts") / "tools.yaml"
+_FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]+")
 
 
 def render(template: str, /, **values: Any) -> str:
@@ -24,6 +26,14 @@ def render(template: str, /, **values: Any) -> str:
 
 def say(key: str, /, **values: Any) -> str:
     return str(_yaml("remarks")[key]).format(**values)
+
+
+def in_our_words(message: str) -> str:
+    """Errors are worded for the command line. What a tool can do gets the tool's name, and the rest is the user's."""
+    for theirs, ours in _yaml("command_line").items():
+        message = re.sub(rf"(?<![\w-]){re.escape(theirs)}(?![\w-])", ours, message)
+    flags = ", ".join(dict.fromkeys(_FLAG.findall(message)))
+    return f"{message} {say('users_flags', flags=flags)}" if flags else message
 
 
 @cache

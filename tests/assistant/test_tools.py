@@ -5,11 +5,12 @@ import json
 import re
 import threading
 
+import pytest
 from jsonschema import Draft202012Validator
-from support.project import FRAME, PLAN, SOURCES
+from support.project import FRAME, PLAN, SOURCES, Project
 
 from bmad_graph._mcp.dispatch import MAX_ARGUMENT_CHARACTERS, MAX_RESULT_CHARACTERS, Tools
-from bmad_graph._mcp.wording import own_tools
+from bmad_graph._mcp.wording import in_our_words, own_tools
 
 
 def test_each_tool_has_a_sound_schema_that_matches_its_code(mini, assistant_in):
@@ -68,6 +69,32 @@ def test_a_call_chooses_no_endpoint_no_outside_path_and_no_permission(mini, tmp_
 
     assistant.start()
     assert assistant.refused("read_document", run="r", name=str(outside)).startswith("unknown_document")
+
+
+@pytest.mark.parametrize(
+    ("message", "ours"),
+    [
+        ("Name it with --prior or in the brief's prior_artifacts.", "Name it with prior_artifacts."),
+        ("--jira is not a key. See: bmad-graph runs", "jira_ticket is not a key. See: list_runs"),
+        ("To build on it: bmad-graph run plan", "To build on it: start_run plan"),
+        ("There is no file a--review.md.", "There is no file a--review.md."),
+        (
+            "Pass --overwrite or --jira-project.",
+            "Pass overwrite or --jira-project. (No tool call can give --jira-project. That is for the user, on the "
+            "command line.)",
+        ),
+    ],
+)
+def test_an_error_names_only_what_a_call_can_do_or_says_whose_it_is(message, ours):
+    assert in_our_words(message) == ours
+
+
+def test_the_usual_chain_is_listed_where_the_pack_has_it(mini, tmp_path, assistant_in):
+    starter = Project(tmp_path / "starter").add_starter_pack()
+    chain = "- plan: create-prd, create-architecture, create-epics-and-stories, in one run"
+
+    assert assistant_in(starter).call("list_workflows").endswith(chain)
+    assert "in one run" not in assistant_in(mini).call("list_workflows")
 
 
 def test_the_catalog_is_searched_and_documents_are_checked(mini, assistant_in):

@@ -134,8 +134,13 @@ def test_the_analyst_must_look_first_and_answer_in_the_end(mini, assistant_in):
 def test_questions_and_reviews_wait_for_the_user_and_record_who_answered(mini, assistant_in):
     assistant = assistant_in(mini)
     assistant.start(review="frame")
+    waits_for = lambda: json.loads(assistant.call("list_runs"))["runs"][0]["waits_for"]  # noqa: E731
+    assert waits_for() == "assistant"
+    assert "resume_run" in assistant.refused("answer_run", run="r", question="assistant_turn", answer="continue")
     assert "For the user: question q1" in assistant.do("ask_user", question="Which ledger?", options=["North"])
-    assert "South, please." in assistant.call("answer_run", run="r", question="q1", answer="South, please.")
+    assert waits_for() == "user"
+    answered = assistant.call("answer_run", run="r", question="q1", answer="South, please.")
+    assert "South, please." in answered and "Your earlier calls in this step still count" in answered
     assistant.write("## Problem\n\nTwice.")
     review = assistant.finish()
 

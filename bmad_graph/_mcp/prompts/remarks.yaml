@@ -29,6 +29,9 @@ usage_unknown: "Tokens and cost are unknown: {calls} of the calls reported none,
 step_done: "{step} is done and saved."
 answer_first: Run {run} waits for the user's answer. Pass that to answer_run first, and then change the model.
 yours: The run waits for an assistant. Get your turn with resume_run.
+not_the_users_turn: Run {run} waits for its model, and not for the user, so nothing was changed. Get your turn with resume_run.
+users_flags: "(No tool call can give {flags}. That is for the user, on the command line.)"
+usual_chain: "- plan: {names}, in one run"
 no_workflows: The pack has no workflows. See what is wrong with `bmad-graph doctor`.
 no_catalog: No catalog is connected. The user can set catalog in bmad-graph.toml, or start this server with --catalog.
 no_tables: No table matches. Try a synonym, a likely column name, or a pattern such as %vendor%.

@@ -12,7 +12,7 @@ own:
       constraints: {type: array, items: {type: string}, description: "What the plan must respect."}
       prior_artifacts: {type: array, items: {type: string}, description: "Earlier documents to read, by their path in the project."}
       jira_ticket: {type: string, description: "A key such as DATA-17."}
-      review: {type: string, description: "The steps that wait for the user's approval: all, none (the default), or step ids separated by commas."}
+      review: {type: string, description: "The steps that wait for the user's approval: all, none (the default), or steps separated by commas, each by its id or a word of it, such as scope."}
       model:
         type: string
         enum: [assistant, server, outline]
