@@ -1,4 +1,4 @@
-# This file has never been run. It needs POSTGRES_PASSWORD, BMAD_GRAPH_TOKENS and GOOGLE_API_KEY: see docs/workers.md.
+# This file has never been run. docs/workers.md gives the variables that it needs.
 x-planner: &planner
   build: .
   restart: unless-stopped
@@ -16,6 +16,7 @@ x-settings: &settings
 services:
   postgres:
     image: postgres:15
+    restart: unless-stopped
     environment:
       POSTGRES_USER: bmad
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}
@@ -28,6 +29,7 @@ services:
   # The development server keeps nothing. After it restarts, workers find unfinished runs in Postgres.
   temporal:
     image: temporalio/temporal
+    restart: unless-stopped
     command: [server, start-dev, --headless, --ip, 0.0.0.0]
     healthcheck:
       test: [CMD, temporal, operator, namespace, describe, --namespace, default]
