@@ -1,19 +1,14 @@
 import os
 import re
-import shlex
 import shutil
 import subprocess
-from itertools import takewhile
-from pathlib import Path
 
 import pytest
+from support.manual import PAGES, ROOT, blocks, shell_commands
 from typer.main import get_command
 
 from bmad_graph._cli.main import app, invoke
 from bmad_graph._settings import Settings
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
 
 
 def page(name):
@@ -33,20 +28,13 @@ def anchors(path):
     return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
-def shell_commands(path):
-    blocks = re.findall(r"```sh\n(.*?)```", path.read_text(encoding="utf-8"), re.DOTALL)
-    lines = "".join(blocks).replace("\\\n", " ").splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("bmad-graph ")]
-
-
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
-def test_the_commands_shown_are_understood(path):
-    for arguments in shell_commands(path):
+def test_the_commands_shown_are_understood():
+    for arguments in (each for path in PAGES for each in shell_commands(path)):
         command = get_command(app)
         while hasattr(command, "commands") and arguments and arguments[0] in command.commands:
             command = command.commands[arguments.pop(0)]
         assert command.name != get_command(app).name, arguments
-        command.make_context(command.name, list(takewhile(lambda word: word not in ("|", ">"), arguments)))
+        command.make_context(command.name, arguments)
 
 
 def test_every_command_flag_and_setting_is_documented():
@@ -56,15 +44,22 @@ def test_every_command_flag_and_setting_is_documented():
     assert [name for name in Settings.model_fields if f"`{name}`" not in page("settings.md")] == []
 
 
-@pytest.mark.parametrize(
-    "example", re.findall(r"```python\n(.*?)```", page("python.md"), re.DOTALL), ids=["run", "embed"]
-)
+@pytest.mark.parametrize("example", blocks(ROOT / "docs/python.md", "python"), ids=["run", "embed"])
 def test_python_examples_run(example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert invoke(["init", "--json"]) == 0
     capsys.readouterr()
     exec(example, {"__name__": "__main__"})
     assert capsys.readouterr().out.startswith("outline")
+
+
+def test_the_example_brief_and_settings_load(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert invoke(["init"]) == 0
+    (tmp_path / "bmad_input.json").write_text(blocks(ROOT / "docs/using.md", "json")[0])
+    (tmp_path / "product-brief.md").write_text("# Brief")
+    (tmp_path / "bmad-graph.toml").write_text(blocks(ROOT / "docs/queries.md", "toml")[0])
+    assert invoke(["run", "--model", "outline"]) == 0
 
 
 def test_the_github_actions_example_is_actionlint_clean():
