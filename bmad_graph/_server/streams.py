@@ -14,6 +14,7 @@ from bmad_graph._server.service import Service
 MAX_STREAMS = 200
 POLL_SECONDS = 0.2
 KEEP_ALIVE_SECONDS = 15
+RECONNECT_MILLISECONDS = 3_000
 ENDING_POLLS = 10
 """A run's last events follow its status by a moment. A killed run's never come."""
 
@@ -31,7 +32,7 @@ class Streams:
         """An event's id is its place in the log. Once the run ends or waits, a `result` closes the stream."""
         self._open += 1
         try:
-            yield "retry: 3000\n\n"
+            yield f"retry: {RECONNECT_MILLISECONDS}\n\n"
             async for text in self._events(session_id, after):
                 yield text
         except BmadError as error:

@@ -8,6 +8,7 @@ from support.serving import serving
 @pytest.fixture(autouse=True)
 def quick_polls(monkeypatch):
     monkeypatch.setattr("bmad_graph._server.streams.POLL_SECONDS", 0.03)
+    monkeypatch.setattr("bmad_graph._server.streams.RECONNECT_MILLISECONDS", 200)
     monkeypatch.setattr("bmad_graph._server.jira.relay.POLL_SECONDS", 0.02)
     monkeypatch.setattr("bmad_graph._server.jira.relay.FIRST_RETRY_SECONDS", 0.02)
 

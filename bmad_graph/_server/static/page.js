@@ -175,6 +175,7 @@ document.addEventListener("submit", async (event) => {
     const isLost = error instanceof TypeError || error instanceof SyntaxError;
     const message = isLost ? "The server does not answer. Try again." : error.message;
     alert.isConnected ? say(alert, message) : tell(message);
+    alert.scrollIntoView({ block: "nearest" });
   } finally {
     form.ariaBusy = null;
   }
