@@ -29,6 +29,7 @@ from bmad_graph._cli import (
 from bmad_graph._cli.exit_codes import INTERRUPTED
 from bmad_graph._cli.output import note, print_json
 from bmad_graph._errors import BmadError, InputError
+from bmad_graph._models.loading import claim_process
 
 app = typer.Typer(
     help="Run BMAD planning workflows as resumable LangGraph state machines.",
@@ -64,6 +65,7 @@ app.add_typer(jira_commands.app, name="jira")
 def main() -> None:
     # Loading libraries makes a great many objects and frees none, so collecting that often only costs time.
     gc.set_threshold(100_000)
+    claim_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A legacy console lacks characters that packs and documents use.

@@ -10,6 +10,7 @@ from pydantic import SecretStr
 
 from bmad_graph._models import environment
 from bmad_graph._models.choice import OPENAI, ModelName, choose_model, parse_model_name
+from bmad_graph._models.loading import load_gemini_library
 
 _LIBRARY_MODULES = ("google.auth", "google.genai", "langchain_google_genai", "langchain_openai", "openai")
 _LIBRARY_LOGGERS = (*_LIBRARY_MODULES, "google_genai")
@@ -27,6 +28,7 @@ def build_chat_model(name: str, timeout: float, *, may_stream: bool = False) -> 
 
 
 def _gemini(name: ModelName, timeout: float, may_stream: bool) -> BaseChatModel:
+    load_gemini_library()
     from bmad_graph._models.gemini import GeminiChat
 
     backend: dict[str, Any]

@@ -111,3 +111,16 @@ def test_a_loss_that_stays_is_a_finding_and_the_earlier_text_is_kept(mini, gemin
     assert (result.status, finding_codes(result), result.artifacts) == ("partial", ["content_lost"], [PLAN])
     assert kept.relative_to(mini.root).as_posix() in result.findings[0]["message"]
     assert REQUIREMENTS in kept.read_text()
+
+
+def test_a_document_past_its_room_keeps_its_start_for_several_steps(mini, gemini, small_prompts):
+    def chapters(*numbers):
+        return "\n\n".join(f"## Part {n}\n\nBODY{n}. " + "Sourcing needs totals by parent. " * 60 for n in numbers)
+
+    gemini.queue(FRAME, Answer(write(chapters(*range(10))), finish()))
+    gemini.queue(DESIGN, Answer(write(chapters(10)), finish()))
+
+    mini.run()
+
+    second, third = ([n for n in range(11) if f"BODY{n}." in gemini.asked(step)[0].text] for step in (DESIGN, CLOSE))
+    assert (second, third) == ([5, 6, 7, 8, 9], [5, 6, 7, 8, 9, 10])

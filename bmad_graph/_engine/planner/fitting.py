@@ -33,13 +33,16 @@ def fit(run: Run) -> Fitted:
             inputs[path] = outline
     if excess <= 0:
         return Fitted(inputs, document, [])
+    # Half the room is cleared at a time. The prompt then starts the same for several steps, and stays cached.
+    spare = -excess % (room / 2)
     root, hidden = parse_sections(document), []
     for chapter in chapters(root):
-        if excess > 0:
-            excess -= len(chapter.render())
-            _reduce(chapter)
-            excess += len(chapter.render())
-            hidden.append(chapter.title)
+        size = len(chapter.render())
+        if excess <= 0 and (excess + spare <= 0 or room + excess - size < room / 3):
+            break
+        _reduce(chapter)
+        excess -= size - len(chapter.render())
+        hidden.append(chapter.title)
     return Fitted(inputs, root.render(), hidden)
 
 
