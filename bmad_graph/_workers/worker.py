@@ -127,12 +127,12 @@ class RunWorker:
 
     async def _sweep(self, client: Client) -> None:
         """For a run whose submitter died before Temporal heard of it, or that Temporal has lost."""
-        seconds = self._cluster.settings.takeover_seconds * _SWEEP_EVERY_TAKEOVERS
+        seconds = self._cluster.settings.takeover_seconds
         while True:
             with suppress(StoreError, RPCError):
-                for session_id in await asyncio.to_thread(forgotten_runs, self._cluster, seconds / 10):
+                for session_id in await asyncio.to_thread(forgotten_runs, self._cluster, seconds):
                     await schedule(client, self._cluster, session_id, is_news=False)
-            await asyncio.sleep(seconds)
+            await asyncio.sleep(seconds * _SWEEP_EVERY_TAKEOVERS)
 
 
 def forgotten_runs(cluster: Cluster, seconds: float) -> list[str]:

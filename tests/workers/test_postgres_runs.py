@@ -204,6 +204,25 @@ def test_a_stale_copy_is_no_hand_edit_and_a_hand_edit_stays(shared, mini, gemini
     assert edited.read() == "# Somebody's own\n"
 
 
+@pytest.mark.parametrize("text", ["New.", None])
+def test_catching_up_leaves_a_file_to_the_run_that_is_changing_it(shared, mini, monkeypatch, text):
+    folder = RunStore(mini.root, "job").guarding(OutputFolder(mini.root, mini.root, "."))
+    folder.write(PLAN, "Old.")
+    catching_up, transact = threading.Thread(target=Checkout(mini.root, shared).catch_up), folder.store.transact
+
+    def announce(*statements):
+        transact(*statements)
+        catching_up.start()
+        catching_up.join(0.2)
+        assert mini.read() == "Old."
+
+    monkeypatch.setattr(folder.store, "transact", announce)
+    folder.write(PLAN, text) if text else folder.remove(PLAN)
+    catching_up.join()
+
+    assert folder.read(PLAN) == text
+
+
 def test_restoring_an_old_runs_document_displaces_no_later_one(shared, mini, gemini, checkout):
     mini.run("job")
     gemini.queue(CLOSE, Answer(write("## Later\n\nA later run's text."), finish()))

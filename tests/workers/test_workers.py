@@ -176,7 +176,7 @@ def test_a_closing_worker_hands_on_and_a_later_run_finds_the_document(jobs, mini
     assert f"Written in {CLOSE}" in gemini.asked(FRAME)[-1].text
 
 
-def test_cancelling_a_full_queue_and_a_run_that_temporal_never_heard_of(jobs, mini, gemini, checkout, monkeypatch):
+def test_cancelling_a_full_queue_and_a_run_that_temporal_never_heard_of(jobs, shared, mini, gemini, checkout):
     asked, answered = threading.Event(), threading.Event()
     gemini.queue(FRAME, lambda _: asked.set() or (answered.wait(60) and None))
     queue_start(jobs, request_for(mini, "unwanted"))
@@ -185,7 +185,7 @@ def test_cancelling_a_full_queue_and_a_run_that_temporal_never_heard_of(jobs, mi
         queue_start(jobs, request_for(mini, "third"))
     jobs.cancel("unwanted")
 
-    monkeypatch.setattr(worker_module, "_SWEEP_EVERY_TAKEOVERS", 0.05)
+    shared.transact(("UPDATE runs SET changed = now() - interval '1 minute'", None))
     with working(checkout()):
         assert asked.wait(60)
         jobs.cancel("job")

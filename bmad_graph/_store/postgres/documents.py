@@ -3,23 +3,29 @@
 A file with a replaced text is a stale copy, and is brought up to date. Any other text is a person's, and stays.
 """
 
+import os
 import threading
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
+from filelock import FileLock, Timeout
+
 from bmad_graph._documents.folder import OutputFolder
 from bmad_graph._errors import InputError
 from bmad_graph._store.postgres.database import Database
-from bmad_graph._store.run_store import content_hash
+from bmad_graph._store.run_store import content_hash, state_folder
 
 if TYPE_CHECKING:
     from bmad_graph._store.postgres.run_store import PostgresRunStore
 
 _AT_ONCE = 200
+_LOCK_FILES = 64
+_LOCK_SECONDS = 5
 # Putting back a missing file is no news, and must not displace a later run's text.
 _PUBLISH = """
     INSERT INTO documents VALUES (%s, %s, %s, %s) ON CONFLICT (path) DO UPDATE
@@ -36,12 +42,14 @@ class SharedFolder(OutputFolder):
     store: "PostgresRunStore"
 
     def write(self, name: str, text: str) -> None:
-        self._announce(name, text)
-        super().write(name, text)
+        with _alone_with(self.project, self.path(name)):
+            self._announce(name, text)
+            super().write(name, text)
 
     def remove(self, name: str) -> None:
-        self._announce(name, None)
-        super().remove(name)
+        with _alone_with(self.project, self.path(name)):
+            self._announce(name, None)
+            super().remove(name)
 
     def _announce(self, name: str, text: str | None) -> None:
         path, project = self.path(name), self.project.resolve()
@@ -89,7 +97,17 @@ def refresh_own_documents(store: "PostgresRunStore") -> None:
 def _update(project: Path, path: str, data: bytes | None, known: list[str], *, if_missing: bool) -> None:
     folder, name = OutputFolder(project, project, str(PurePosixPath(path).parent)), PurePosixPath(path).name
     # A path that is unfit in this checkout concerns only the run that uses it, which will say so.
-    with suppress(InputError, NotADirectoryError, IsADirectoryError):
+    with suppress(InputError, NotADirectoryError, IsADirectoryError), _alone_with(project, folder.path(name)):
         here, text = folder.read(name), None if data is None else zlib.decompress(data).decode()
         if here != text and (if_missing if here is None else content_hash(here) in known):
             folder.remove(name) if text is None else folder.write(name, text)
+
+
+@contextmanager
+def _alone_with(project: Path, path: Path) -> Iterator[None]:
+    """A run and whoever is catching up in its checkout would otherwise write one file at once."""
+    lock = state_folder(project) / "writing" / f"{zlib.crc32(os.fsencode(path)) % _LOCK_FILES}.lock"
+    with ExitStack() as stack:
+        with suppress(Timeout):  # Its holder is frozen.
+            stack.enter_context(FileLock(lock).acquire(_LOCK_SECONDS, poll_interval=0.01))
+        yield
