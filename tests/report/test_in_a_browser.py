@@ -47,7 +47,7 @@ def test_a_hostile_runs_report(browser, html, listener, tmp_path):
     with browser.new_page() as page:
         assert_text_stays_text_and_no_request_leaves(page, html, listener, tmp_path)
     with browser.new_page(java_script_enabled=False) as page:
-        opened(page, tmp_path / "report.html", html)
+        assert opened(page, tmp_path / "report.html", html) == ([(tmp_path / "report.html").as_uri()], [])
         assert_it_fits_any_screen_and_works_by_keyboard(page)
 
 
@@ -62,15 +62,14 @@ def opened(page, path, html):
 
 def assert_text_stays_text_and_no_request_leaves(page, html, listener, tmp_path):
     path = tmp_path / "report.html"
-    # Without the policy too, since it is only the second defence.
-    for source in (html, re.sub(r"<meta http-equiv[^>]*>", "", html, count=1)):
-        requests, complaints = opened(page, path, source)
-        assert (requests, complaints, page.locator(ACTIVE).count()) == ([path.as_uri()], [], 0)
-        texts = page.locator("section").all_text_contents()
-        assert ["<script>ran=1</script>" in text for text in texts] == [True] * len(SECTIONS)
+    # Without the policy, since it is only the second defence.
+    requests, complaints = opened(page, path, re.sub(r"<meta http-equiv[^>]*>", "", html, count=1))
+    assert (requests, complaints, page.locator(ACTIVE).count()) == ([path.as_uri()], [], 0)
+    texts = page.locator("section").all_text_contents()
+    assert ["<script>ran=1</script>" in text for text in texts] == [True] * len(SECTIONS)
 
-    slipped = f"<script>ran=1</script><img src='http://127.0.0.1:{listener.getsockname()[1]}/'><footer>"
-    _, complaints = opened(page, path, html.replace("<footer>", slipped))
+    slipped = f"<script>ran=1</script><img src='http://127.0.0.1:{listener.getsockname()[1]}/'>"
+    _, complaints = opened(page, path, html[: html.index("<body")] + slipped)
     assert (page.evaluate("window.ran"), len(complaints)) == (None, 2)
     with pytest.raises(BlockingIOError):
         listener.accept()
