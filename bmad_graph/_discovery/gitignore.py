@@ -10,6 +10,9 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 from bmad_graph._errors import InputError
 from bmad_graph._text.files import read_text
 
+# What stands between two stars of one name, in pathspec's translation.
+_BETWEEN_STARS = re.compile(r"\[\^/\]\*((?:\\[^/]|\[\^/\](?![*+])|\[\^?\]?[^\]/]*\]|[^/\\\[(])*+)(?=\[\^/\]\*)")
+
 
 @dataclass(frozen=True)
 class _Rule:
@@ -85,4 +88,6 @@ def _rule(base: str, line: str) -> _Rule | None:
         return None  # Git also passes over a malformed line.
     if pattern.regex is None:
         return None
-    return _Rule(base, pattern.regex, bool(pattern.include), folders_only)
+    # Its first fit is as good as any, and trying them all takes exponential time.
+    regex = re.compile(_BETWEEN_STARS.sub(r"(?>[^/]*?\1)", pattern.regex.pattern), pattern.regex.flags)
+    return _Rule(base, regex, bool(pattern.include), folders_only)

@@ -4,7 +4,7 @@ import re
 
 _STATUSES = ("backlog", "drafted", "ready-for-dev", "in-progress", "review", "done")
 _STATUS_LINE = re.compile(r"""^[ \t]+["']?(\d+[a-z]?-\d+[a-z]?-[^\s:"']+)["']?:[ \t]*["']?([\w-]+)""", re.MULTILINE)
-_STORY_HEADING = re.compile(r"^#{2,5} \W*[^\W\d]+ (\d+)\.(\d+[a-z]?)\b\W*(.*)$", re.MULTILINE)
+_STORY_HEADING = re.compile(r"^#{2,5} [^\w\n]*[^\W\d]+ (\d+)\.(\d+[a-z]?)\b[^\w\n]*(.*)$", re.MULTILINE)
 _NAMED_STORY = re.compile(r"\b(?:story\s+(\d+)[.-](\d+[a-z]?)\b|epic\s+(\d+),?\s+story\s+(\d+)\b)", re.IGNORECASE)
 _NAMED_EPIC = re.compile(r"\bepic[\s-]+(\d+)\b", re.IGNORECASE)
 

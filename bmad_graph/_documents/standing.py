@@ -54,7 +54,7 @@ _VERSIONED = re.compile(
     re.IGNORECASE,
 )
 _STATUS = re.compile(
-    r"^\W*(?:status|statut|estado|phase|scope|priority|状态)\W*[:：](.*)", re.IGNORECASE | re.MULTILINE
+    r"^[^\w\n]*(?:status|statut|estado|phase|scope|priority|状态)\W*[:：](.*)", re.IGNORECASE | re.MULTILINE
 )
 _ALSO_FEATURES = ("growth", "vision", "roadmap")
 _NOW = re.compile(r"[(\[](?:MVP|v1|phase 1)[)\]]", re.IGNORECASE)

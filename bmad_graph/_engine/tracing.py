@@ -82,7 +82,7 @@ def closing_digests(run: Run, text: str, settled: list[str]) -> dict[str, Any]:
     if not was or not isinstance(stored, dict) or REQUIREMENT_DIGESTS_KEY not in values:
         return values
     bodies = {story.id: story.body.split() for epic in read_backlog(text) for story in epic.stories}
-    confirmed = set(re.findall(r"\d+\w*\.\d+\w*", " ".join(settled)))
+    confirmed = set(re.findall(r"\b[^\W\d]*+(\d\w*+\.\d\w*)", " ".join(settled)))
     untouched = [s for s in was.stories if s.id in {*was.stale} - confirmed and bodies.get(s.id) == s.body.split()]
     cited = {key for story in untouched for key in story.cites}
     values[REQUIREMENT_DIGESTS_KEY] |= {name: digest for name, digest in stored.items() if key_of(str(name)) in cited}

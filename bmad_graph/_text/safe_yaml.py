@@ -12,6 +12,12 @@ _SAFE_DEPTH_IN_C = 400
 
 
 class _Loader(yaml.SafeLoader):
+    def fetch_flow_collection_start(self, kind: type[yaml.Token]) -> None:
+        # The scanner looks at every open bracket again for each token.
+        if self.flow_level > MAX_DEPTH:
+            raise ValueError("it is nested too deeply")
+        super().fetch_flow_collection_start(kind)
+
     def construct_text(self, node: yaml.ScalarNode) -> str:
         return str(node.value)
 

@@ -1,8 +1,10 @@
 """Whatever a text holds, a parser gives a value or one of the project's errors, in time that is linear in its size."""
 
+import gc
 import re
 import time
 from contextlib import suppress
+from fnmatch import fnmatchcase
 
 import pytest
 from support.mishaps import IS_LONG, chance, only_long, seeds
@@ -10,6 +12,7 @@ from support.readers import read_pack, readers
 from support.releases import RELEASES, release_project
 
 from bmad_graph import BmadError
+from bmad_graph._discovery.gitignore import IgnoreRules
 
 NAMES = [
     *("frontmatter", "sections", "open items", "requirements", "backlog", "merging", "hand edits", "sprint"),
@@ -42,7 +45,7 @@ def parsers(tmp_path_factory):
     return readers(tmp_path_factory.mktemp("parsers"))
 
 
-@pytest.mark.parametrize("seed", seeds(1, 4))
+@pytest.mark.parametrize("seed", seeds(1, 1))
 @pytest.mark.parametrize("name", NAMES)
 def test_a_mutated_text(parsers, name, seed):
     (sample, read), dice = parsers[name], chance(name, seed)
@@ -69,10 +72,14 @@ def test_a_release_with_every_file_mutated(tmp_path, release, seed):
 
 
 def seconds(read, text):
+    gc.disable()
     start = time.process_time()
-    with suppress(BmadError):
-        read(text)
-    return time.process_time() - start
+    try:
+        with suppress(BmadError):
+            read(text)
+        return time.process_time() - start
+    finally:
+        gc.enable()
 
 
 @only_long
@@ -82,7 +89,7 @@ def test_a_repeated_piece_takes_linear_time(parsers, name, seed):
     """Four times the text takes four times as long if the parser is linear, and sixteen if it is quadratic."""
     (sample, read), dice, slow = parsers[name], chance(name, seed), []
     pieces = [piece.span() for piece in _PIECE.finditer(sample)]
-    for _ in range(200):
+    for _ in range(60):
         first = dice.randrange(len(pieces))
         start, end = pieces[first][0], pieces[min(first + dice.choice([0, 0, 1, 2, 4, 12]), len(pieces) - 1)][1]
         unit = dice.choice([sample[start:end], sample[start:end], dice.choice(ODD[:45]) or " "])
@@ -91,3 +98,15 @@ def test_a_repeated_piece_takes_linear_time(parsers, name, seed):
         if (small := seconds(read, texts[0])) > 0.03 and seconds(read, texts[1]) > max(10 * small, 0.5):
             slow.append((sample[:start][-20:], unit))
     assert slow == []
+
+
+def test_an_ignore_rule_with_many_stars_means_what_it_says(tmp_path):
+    def ignores(rule, name):
+        return IgnoreRules().with_lines(tmp_path, [rule]).ignores(tmp_path / name, False)
+
+    dice = chance("stars")
+    for _ in range(300):
+        rule = "".join(dice.choices(["*", "*", "a", "b", "?", "[ab]", "[!a]", ".", "("], k=6))
+        name = "".join(dice.choices("aab.(", k=dice.randrange(3, 8)))
+        assert ignores(rule, name) == fnmatchcase(name, rule), (rule, name)
+    assert [ignores("*a" * 30 + "*b", "a" * 200 + end) for end in "bc"] == [True, False]

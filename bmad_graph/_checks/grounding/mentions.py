@@ -81,7 +81,7 @@ def read_lines(markdown: str) -> Iterator[Line]:
     fences: dict[int, tuple[Setting, dict[str, str]]] = {}
     for span, language in fenced_blocks(body):
         code = "\n".join(lines[span.start : span.stop])
-        is_sql = "sql" in language or (not language and bool(re.search(r"^\s*(SELECT|WITH|CREATE)\b", code, re.M)))
+        is_sql = "sql" in language or (not language and bool(re.search(r"^[ \t]*(SELECT|WITH|CREATE)\b", code, re.M)))
         fences |= dict.fromkeys(span, ("code", {}))
         at = span.start
         for statement in re.split(r";.*\n", code) if is_sql else ():

@@ -20,7 +20,7 @@ _IN_PROSE = re.compile(r"`((?i:select|with|update|delete)\s[^`]+)`|\b(SELECT [\w
 _ADDED = re.compile(
     r"\balter\s+table\s+(?:if\s+exists\s+)?([\w.]+)\s+(?:add\b|rename\s+column\s+\S+\s+to\b)([^;]{0,2000})", re.I
 )
-_ADDED_NAME = re.compile(r"(?:^|,)\s*(?:add\s+)?(?:columns?\b\s*)?(?:if\s+not\s+exists\s+)?\(?\s*[`\"]?(\w+)", re.I)
+_ADDED_NAME = re.compile(r"(?:^|,)\s*+(?:add\s++)?(?:columns?\b\s*+)?(?:if\s+not\s+exists\s++)?\(?\s*[`\"]?(\w+)", re.I)
 _STARTS = frozenset(
     "select distinct where and or not on by when then else case having qualify set between like in "  # noqa: SIM905
     ", ( = < > + - * / % |".split()

@@ -10,7 +10,7 @@ from bmad_graph._discovery.execution.sensitive import Sensitivity, traces_of
 from bmad_graph._discovery.tables import Table
 from bmad_graph._errors import InputError
 
-_DOTTED = re.compile(r"\w[\w-]*(?:\.\w[\w-]*)+")
+_DOTTED = re.compile(r"(?<![\w-])-*+(\w[\w-]*+(?:\.\w[\w-]*)+)")
 _READ_BY_NAME = re.compile(r"""(?:\b(?:table|rows)\(\s*|\b(?:from|join)\s+)["']?(\w+)(?![\w.]| import)""", re.I)
 _QUOTED = re.compile(r"""(?=["']([^"'\n]+\.[^"'\n]+)["'])""")
 

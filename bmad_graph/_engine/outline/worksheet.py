@@ -80,7 +80,7 @@ def _as_form(top: Section) -> str:
     shift = 3 - top.level
     for section in (top, *top.walk()):
         section.level = min(section.level + shift, 6)
-    text = re.sub(r"<!--.*?-->\n*", "", top.render(), flags=re.DOTALL)
+    text = re.sub(r"<!--(?:(?!<!--).)*?-->\n*", "", top.render(), flags=re.DOTALL)
     return _with_blanks(re.sub(r"(?<=\[)Content about | (based on|discovered in) (\w+ and )?conversation", "", text))
 
 

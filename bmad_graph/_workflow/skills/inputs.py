@@ -32,7 +32,7 @@ def find_inputs(shape: Shape, product: Product) -> tuple[InputPattern, ...]:
     globs: list[str] = []
     for words, names in _KINDS.items():
         kind = re.compile(rf"\b{words}\b", re.IGNORECASE)
-        if kind.search(re.sub(r"\{+[^{}]*\}+", "", own)):
+        if kind.search(re.sub(r"(?<!\{)\{++[^{}]*\}+", "", own)):
             break
         if kind.search(text):
             globs += names

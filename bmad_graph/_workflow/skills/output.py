@@ -63,8 +63,8 @@ def find_product(shape: Shape) -> Product:
 def subject_glob(name: str) -> str:
     """Matches the document under its older names too, such as `product-brief-shop.md` for `brief.md`."""
     name = posixpath.basename(name)
-    word = re.search(r"[a-z]+", re.sub(r"\{+[^{}]*\}+", "", name.lower().rpartition(".")[0]))
-    return f"*{word[0]}*.md" if word and name.endswith(".md") else re.sub(r"\{+[^{}]*\}+", "*", name)
+    word = re.search(r"[a-z]+", re.sub(r"(?<!\{)\{++[^{}]*\}+", "", name.lower().rpartition(".")[0]))
+    return f"*{word[0]}*.md" if word and name.endswith(".md") else re.sub(r"(?<!\{)\{++[^{}]*\}+", "*", name)
 
 
 def _for_intent(shape: Shape, main: Output, run_folder: Output | None) -> Product:
@@ -140,7 +140,7 @@ def _first_written(skill: Skill, texts: list[str], run_folder: Output | None) ->
 
 def _drafted_aside(skill: Skill) -> Product:
     """A document that belongs among the project's own files, like AGENTS.md, is drafted in the output folder."""
-    match = re.search(r"[\w-]+\.md\b", skill.route.outputs)
+    match = re.search(r"(?<![\w-])[\w-]+\.md\b", skill.route.outputs)
     if not match or match[0] not in skill.body:
         return Product()
     output = _output("output_folder", match[0])

@@ -79,7 +79,7 @@ def _onward(parts: list[Part], index: int, jumps: dict[str, list[tuple[Jump, str
 
 def _is_another_mode(previous: Part, part: Part) -> bool:
     """Packs set a mode apart by its number, as with a step 20 after a step 5."""
-    before, number = (re.match(r"\d+", each.block.number) for each in (previous, part))
+    before, number = (re.match(r"\d{1,9}", each.block.number) for each in (previous, part))
     if not (before and number) or int(number[0]) - int(before[0]) < 2:
         return False
     return int(number[0]) % 10 == 0 or "mode" in part.block.attributes.get("goal", "").lower()
