@@ -1,6 +1,7 @@
 """A real Temporal server on loopback, and worker processes that each have a checkout of their own."""
 
 import atexit
+import multiprocessing
 import os
 import shutil
 import signal
@@ -54,10 +55,15 @@ class WorkerProcess:
     def __init__(self, template, root, max_running, **variables):
         self.root, self._log = root, root.with_suffix(".log")
         shutil.copytree(template, root, ignore=shutil.ignore_patterns(".bmad-graph", "out", "_bmad-output"))
-        command = [sys.executable, "-m", "bmad_graph", "worker", "--project", root, "--max-running", str(max_running)]
+        arguments = ["worker", "--project", str(root), "--max-running", str(max_running)]
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
+        self._log.write_text("")
+        self.process = self._start(arguments, inherited | variables)
+
+    def _start(self, arguments, environment):
         with self._log.open("w") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=inherited | variables)
+            command = [sys.executable, "-m", "bmad_graph", *arguments]
+            return subprocess.Popen(command, stdout=log, stderr=log, env=environment)
 
     def __enter__(self):
         return self
@@ -75,7 +81,41 @@ class WorkerProcess:
         assert self.process.poll() is None, self.log
 
     def freeze(self):
-        self.process.send_signal(signal.SIGSTOP)
+        os.kill(self.process.pid, signal.SIGSTOP)
 
     def thaw(self):
-        self.process.send_signal(signal.SIGCONT)
+        os.kill(self.process.pid, signal.SIGCONT)
+
+
+class ForkedWorker(WorkerProcess):
+    """Several share one start-up, which takes seconds. They share memory too, so they are not for measuring."""
+
+    def _start(self, arguments, environment):
+        modules = ("_cli.main", "_workers.worker", "_runs.drive", "_runs.postgres_checkpoints", "_models.gemini")
+        multiprocessing.set_forkserver_preload([f"bmad_graph.{module}" for module in modules])
+        process = _Fork(target=_command, args=(arguments, environment, self._log))
+        process.start()
+        return process
+
+
+class _Fork(multiprocessing.get_context("forkserver").Process):
+    """With the methods of `Popen`."""
+
+    def poll(self):
+        return self.exitcode
+
+    def wait(self, seconds=None):
+        self.join(seconds)
+        return self.exitcode
+
+
+def _command(arguments, environment, log):
+    from bmad_graph._cli.main import main
+
+    os.environ.clear()
+    os.environ.update(environment)
+    with log.open("a") as file:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(file.fileno(), stream.fileno())
+    sys.argv[1:] = arguments
+    main()

@@ -2,14 +2,16 @@
 
 import asyncio
 import re
+import subprocess
 import threading
 import zlib
 from collections import defaultdict
 from contextlib import ExitStack, closing, contextmanager
 from itertools import count
+from pathlib import Path
 
 import pytest
-from support.cluster import WorkerProcess, wait_for
+from support.cluster import ForkedWorker, wait_for
 from support.model_server import Answer
 from support.postgres import free_port
 from support.project import CLOSE, DESIGN, FRAME, PLAN, PROBLEM, STEPS
@@ -23,6 +25,7 @@ from bmad_graph._runs.jobs import queue_resume, queue_start
 from bmad_graph._runs.launch import start_run
 from bmad_graph._runs.request import RunRequest
 from bmad_graph._settings import load_settings
+from bmad_graph._store.errors import StoreError
 from bmad_graph._store.run_store import RunStore, content_hash
 from bmad_graph._workers import worker as worker_module
 from bmad_graph._workers.choice import cluster_for, open_jobs
@@ -74,7 +77,7 @@ def test_fifty_runs_finish_while_workers_are_killed_and_frozen(temporal, shared,
     with ExitStack() as stack:
         stack.callback(model.go_on.set)
         killed, frozen, steady = workers = [
-            stack.enter_context(WorkerProcess(mini.root, tmp_path / name, 8, GOOGLE_API_KEY=f"dummy-{name}"))
+            stack.enter_context(ForkedWorker(mini.root, tmp_path / name, 8, GOOGLE_API_KEY=f"dummy-{name}"))
             for name in ("killed", "frozen", "steady")
         ]
         jobs = stack.enter_context(closing(open_jobs(mini.root, {})))
@@ -209,6 +212,30 @@ def test_a_worker_without_temporal_says_what_to_do(shared, mini, monkeypatch, ca
     monkeypatch.setenv("BMAD_GRAPH_TEMPORAL_ADDRESS", address.format(free_port()))
     assert invoke(["worker", "--project", str(mini.root)]) == 2
     assert advice in capsys.readouterr().err
+
+
+def test_a_workers_log_warns_of_a_missing_key_and_tells_an_outage_once(temporal, mini, caplog, monkeypatch):
+    turns = []
+
+    def without_a_database(*_):
+        turns.append(None)
+        if len(turns) < 3:
+            raise StoreError("state_unreachable", "It is restarting.")
+        return "deleted"
+
+    monkeypatch.setattr(worker_module, "attempt", without_a_database)
+    with closing(open_jobs(mini.root, {})) as jobs, working(mini):
+        jobs.submit("job")
+        wait_for(lambda: len(turns) == 3)
+
+    assert "needs GOOGLE_API_KEY" in caplog.text
+    assert caplog.text.count("It is restarting.") == 1
+
+
+def test_the_cluster_script_gives_help_without_starting_anything():
+    script = Path(__file__).parents[2] / "scripts/cluster"
+    done = subprocess.run([script, "--port", "0", "--help"], capture_output=True, text=True, check=True)
+    assert (done.stdout[:15], done.stderr) == ("Starts Postgres", "")
 
 
 def test_an_unknown_namespace_is_not_blamed_on_the_address(temporal, mini, monkeypatch, capsys):
