@@ -13,16 +13,8 @@ INPUT_DIGESTS_KEY = "inputDigests"
 OUTLINE_SUFFIX = ".outline.md"
 EVIDENCE_SUFFIX = ".evidence.md"
 
-OWNED_KEYS = (
-    INPUTS_KEY,
-    TICKET_KEY,
-    BRIEF_KEY,
-    OUTLINE_KEY,
-    REQUIREMENT_DIGESTS_KEY,
-    INPUT_DIGESTS_KEY,
-    "stepsCompleted",
-    "status",
-)
+DIGEST_KEYS = (BRIEF_KEY, OUTLINE_KEY, REQUIREMENT_DIGESTS_KEY, INPUT_DIGESTS_KEY)
+OWNED_KEYS = (INPUTS_KEY, TICKET_KEY, *DIGEST_KEYS, "stepsCompleted", "status")
 
 
 def ticket_of(page: Page) -> str | None:

@@ -8,14 +8,19 @@ from pathlib import Path, PurePosixPath
 
 from bmad_graph._discovery.access import refusal
 from bmad_graph._documents.inputs import find_documents, is_by_product, parts_of, read_parts
+from bmad_graph._documents.marks import DIGEST_KEYS, OWNED_KEYS
 from bmad_graph._engine.host import Host
 from bmad_graph._errors import InputError, did_you_mean
 from bmad_graph._store.brief import Brief
+from bmad_graph._text.files import read_text
+from bmad_graph._text.frontmatter import parse_page
+from bmad_graph._text.safe_yaml import dump_yaml
 from bmad_graph._text.variables import fill
 from bmad_graph._workflow.model import OUTPUT_FOLDERS, InputPattern, Workflow
 
 MAX_INPUTS = 40
 MAX_OTHERS_LISTED = 30
+MAX_FRONTMATTER_CHARACTERS = 20_000
 PROJECT_CONTEXT = "project-context.md"
 
 
@@ -26,6 +31,7 @@ class Input:
     parts: list[Path]
     """The files that `text` was read from. A load strategy may leave shards out."""
     text: str
+    frontmatter: str
 
 
 class InputFinder:
@@ -84,7 +90,15 @@ class InputFinder:
         for each in (path, *parts):
             if reason := self._refusal(each):
                 raise InputError("unreadable_file", f"{self._host.shown(each)} can't be an input: {reason}.")
-        return Input(path, pattern, parts, read_parts(parts))
+        return Input(path, pattern, parts, read_parts(parts), self._frontmatter(parts[0]) if parts else "")
+
+    def _frontmatter(self, path: Path) -> str:
+        """Such as a PRD's classification. Only a report on a document has a use for the record of its progress."""
+        is_a_report = self._workflow.output is not None and self._workflow.output.kind == "report"
+        unwanted = DIGEST_KEYS if is_a_report else set(OWNED_KEYS) - {"status"}
+        values = parse_page(read_text(path)).values if path.suffix == ".md" else {}
+        text = dump_yaml(wanted) if (wanted := {k: v for k, v in values.items() if k not in unwanted}) else ""
+        return text if len(text) <= MAX_FRONTMATTER_CHARACTERS else ""
 
     def _find(self, pattern: InputPattern, variables: Mapping[str, str]) -> list[Path]:
         glob = fill(pattern.glob, variables).lower()

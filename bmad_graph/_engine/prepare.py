@@ -112,6 +112,7 @@ def _frozen_inputs(host: Host, store: RunStore, found: Survey) -> list[InputDocu
             parts=[*map(host.portable, each.parts)],
             text=store.put(each.text),
             digest=body_digest(each.text) if _is_built_on(each) else "",
+            frontmatter=store.put(each.frontmatter),
         )
         for each in found.inputs
     ]

@@ -17,7 +17,7 @@ from bmad_graph._engine.host import Host
 from bmad_graph._engine.limits import paying_run
 from bmad_graph._engine.placement import document_in_use, document_lock, is_another_ticket
 from bmad_graph._engine.result import result_of
-from bmad_graph._engine.state import Attendance, BmadContext, Hash, RunState, Setup, Turn, Update
+from bmad_graph._engine.state import Attendance, BmadContext, Hash, InputDocument, RunState, Setup, Turn, Update
 from bmad_graph._engine.stopping import how_it_stopped
 from bmad_graph._errors import BmadError, InputError, RunError
 from bmad_graph._models.choice import OUTLINE
@@ -64,6 +64,10 @@ class Run:
     @cached_property
     def brief(self) -> Brief:
         return Brief.model_validate_json(self.store.get(self.setup["brief"]))
+
+    def with_frontmatter(self, document: InputDocument, body: str) -> str:
+        values = self.store.get(document["frontmatter"]) if "frontmatter" in document else ""
+        return f"---\n{values.strip()}\n---\n\n{body}" if values else body
 
     @property
     def folder(self) -> OutputFolder:

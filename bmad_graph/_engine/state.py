@@ -49,6 +49,8 @@ class InputDocument(TypedDict):
     text: Hash
     digest: str
     """Empty for one that is only background, or was not read whole."""
+    frontmatter: NotRequired[Hash]
+    """What a workflow may need of it, as YAML. `text` has none, so that progress marks change no digest."""
 
 
 class Setup(TypedDict):

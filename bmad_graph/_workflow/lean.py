@@ -21,19 +21,22 @@ _MECHANICS = re.compile(
     r"steps?Completed|step.?files?|(next|future|this|any|skip) steps?|user (input|selection)|facilitat|collaborat"
     r"|communication.style|\bSTEP_FILE\b|frontmatter|\bprogress\b|numbered sections|your analysis"
     r"|entire file|sequence|persona\b|step requirements|(instruction|output) file|create mode|continuation"
-    r"|workflow status|status tracking|user (review|validat)|for review|in memory",
+    r"|workflow status|status tracking|user (review|validat)|for review|in memory|protocol changes",
     re.IGNORECASE,
 )
 _LOOKUP = re.compile(r"\bsub-?process|\bCSV\b|matching rows?|graceful degradation", re.IGNORECASE)
 _LOOKUP_WORD = re.compile(
     r"attempt|csv|data|degradation|find|graceful|lookup|manually|matching|rows?|subprocess|task|tool|unavailable"
 )
+_ADDRESSED_TO_A_SUBPROCESS = re.compile(r'^"Your task: |^\W*Return format\W*$|^Return\b.* (?=with these fields:)')
 _RESUMING_TITLE = re.compile(r"\bcontinuation\b|existing workflow", re.IGNORECASE)
 _GATE = re.compile(r"\W*ONLY WHEN\b")
 _SIDE_TRIP_CHOSEN = re.compile(r"""[\s*-]*(IF|When) ['"]?[AP]\b""", re.IGNORECASE)
 _MENU_TITLE = re.compile(r"(present|display|handle)\b.*\bmenu\b|menu handling|A/P/C", re.IGNORECASE)
 _WRITES = re.compile(r"(?<!to )(?<!not )\b(append|write|save)\b.*\b(content|sections?|document)\b", re.IGNORECASE)
+_AROUND_AN_ORDER = re.compile(r"^[\s*-]*IF C\b[^:]*: |(?<=\.md),? (then )?(update frontmatter|read fully)\b.*")
 _OTHER_CHOICE = re.compile(r"""\[(?![APC]\])[A-Z\d]\]|\bIF ['"]?(?![APC]\b)[A-Z\d]\b""")
+_CONTINUING = re.compile(r"\[C\]|\bIF C\b")
 _DECORATION = re.compile(r"^(\s*(?:[-*]|\d+\.|#+) )(?:[\U0001f300-\U0001faff⚠⏸]\ufe0f? ?)+")
 _WORD = re.compile(r"[^\W\d_]{3,}")
 
@@ -54,7 +57,7 @@ def _lean_step(workflow: Workflow, step: Step) -> str:
     resumes = step.id == workflow.first and any(each.continuation for each in workflow.steps)
     text = _Trimmer(workflow, ways, titles, resumes=resumes).trimmed(_without_lookups(step))
     # The one order to write may have stood in the menu.
-    orders = [line for line in step.text.split("\n") if _WRITES.search(line)]
+    orders = [_AROUND_AN_ORDER.sub("", line) for line in step.text.split("\n") if _WRITES.search(line)]
     return joined(text, *(orders[:1] if not _WRITES.search(text) else [])) or step.title
 
 
@@ -65,8 +68,10 @@ def _without_lookups(step: Step) -> str:
     for _, lines in _parts(step.text):
         is_a_lookup = any(path in line for line, _ in lines for path in tables)
         for line, is_fenced in lines:
-            if is_fenced or not (is_a_lookup and _only_says_how_to_look(line)):
+            if is_fenced or not is_a_lookup:
                 kept.append(line)
+            elif not _only_says_how_to_look(line):
+                kept.append(_ADDRESSED_TO_A_SUBPROCESS.sub("", line))
     text, names = "\n".join(kept), [PurePosixPath(path).name for path in tables]
     for path, name in zip(tables, names, strict=True):
         text = text.replace(path, name) if names.count(name) == 1 else text
@@ -96,15 +101,15 @@ class _Trimmer:
             if self._is_about_resuming(title, lines):
                 continue
             is_menu = self._is_plain_menu(title, lines)
+            # Beside another choice, the one to continue must stay in view.
+            has_others = any(_OTHER_CHOICE.search(line) for line, _ in lines)
             last = next((line for line, _ in reversed(lines) if line.strip()), "")
             for line, is_fenced in lines:
                 if is_fenced or (heading(line) and not is_menu):
                     kept.append(line if is_fenced else _DECORATION.sub(r"\1", line))
                 elif line.strip() != "---" and (not is_menu or _says_more(line)):
                     leads_in = line.rstrip('*" ').endswith(":") and line is not last
-                    if leads_in or not (
-                        self._is_a_gate(line, text) if _GATE.match(line) else self._is_bookkeeping(line)
-                    ):
+                    if leads_in or (has_others and _CONTINUING.search(line)) or not self._may_go(line, text):
                         kept.append(_DECORATION.sub(r"\1", line))
         return tidy("\n".join(kept))
 
@@ -119,6 +124,9 @@ class _Trimmer:
         if not self._resumes or self._has_choice or any(is_fenced for _, is_fenced in lines):
             return False
         return bool(_RESUMING_TITLE.search(title)) and any("exist" in line.lower() for line, _ in lines[1:])
+
+    def _may_go(self, line: str, text: str) -> bool:
+        return self._is_a_gate(line, text) if _GATE.match(line) else self._is_bookkeeping(line)
 
     def _is_a_gate(self, line: str, text: str) -> bool:
         """A line that holds the next step back until things are done which the rest of the step has asked for."""

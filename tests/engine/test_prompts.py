@@ -2,7 +2,7 @@
 
 import pytest
 from support.model_server import KEY, Answer, call
-from support.project import CLOSE, CONFIG, DESIGN, FRAME, OUTPUT, PLAN, PROBLEM, SOURCES, finding_codes
+from support.project import CLOSE, CONFIG, DESIGN, FRAME, OUTPUT, PLAN, PROBLEM, SOURCES, Project, finding_codes
 from support.scripted_model import ANALYST, discover, finish, write
 
 REQUIREMENTS = "## Requirements\n\n- FR1: Match vendors.\n- FR2: Flag duplicates."
@@ -124,3 +124,15 @@ def test_a_document_past_its_room_keeps_its_start_for_several_steps(mini, gemini
 
     second, third = ([n for n in range(11) if f"BODY{n}." in gemini.asked(step)[0].text] for step in (DESIGN, CLOSE))
     assert (second, third) == ([5, 6, 7, 8, 9], [5, 6, 7, 8, 9, 10])
+
+
+@pytest.mark.parametrize(("workflow", "sees_progress"), [("validate-prd", True), ("create-architecture", False)])
+def test_an_inputs_frontmatter_reaches_the_planner(tmp_path, gemini, workflow, sees_progress):
+    marks = "classification: {domain: healthcare}\nstepsCompleted: [step-99]\nbriefDigest: abc123"
+    project = Project(tmp_path).add_starter_pack()
+    project.add({"_bmad-output/planning-artifacts/prd.md": f"---\n{marks}\n---\n\n# PRD\n\n{REQUIREMENTS}"})
+
+    project.run(workflow=workflow)
+
+    text = gemini.requests[0].text
+    assert ("healthcare" in text, "step-99" in text, "abc123" in text) == (True, sees_progress, False)

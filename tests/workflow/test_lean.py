@@ -33,7 +33,6 @@ CONTENT = [
     "### Business continuation\n\nList the existing cold stores.",
     "Look the variety up in a CSV file.",
     "Save the progress of these:\n\n- ripening",
-    "- IF C: Append the content to the document, then load `./step-02-sort.md`",
 ]
 
 
@@ -53,6 +52,18 @@ def test_bookkeeping_goes(tmp_path, text):
 @pytest.mark.parametrize("text", CONTENT)
 def test_content_stays(tmp_path, text):
     assert text.split("\n")[-1].partition("`./")[0] in first_step(tmp_path, text)
+
+
+def test_the_only_order_to_write_stays_without_its_menu(tmp_path):
+    order = (
+        "### Present MENU OPTIONS\n\n- IF C: Append the content to crop.md, then read fully the next step"
+    )
+
+    assert first_step(tmp_path, order).endswith("\n\nAppend the content to crop.md")
+
+
+def test_beside_another_choice_the_one_to_continue_stays(tmp_path):
+    assert "[C] Skip" in first_step(tmp_path, "### Weigh\n\n- [C] Skip this step\n- [D] Do it anyway")
 
 
 def test_a_step_with_a_choice_keeps_its_menu(tmp_path):

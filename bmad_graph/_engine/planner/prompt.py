@@ -63,7 +63,7 @@ def _context(run: Run) -> str:
         brief_details=dump_yaml(brief) if brief else "",
         brief_files=surroundings["files"],
         unknown_names=surroundings["unknown_described"],
-        inputs=fitted.inputs,
+        inputs={each["path"]: run.with_frontmatter(each, fitted.inputs[each["path"]]) for each in run.setup["inputs"]},
         other_documents=surroundings["other_documents"],
         document_name=run.setup["document"],
         document=fitted.document,

@@ -62,7 +62,7 @@ def _frozen(run: Run, name: str) -> str | None:
     workflow, tail = run.workflow, "/" + name.lstrip("./")
     for each in run.setup["inputs"]:
         if each["parts"] == [each["path"]] and f"/{each['path']}".endswith(tail):
-            return run.store.get(each["text"])
+            return run.with_frontmatter(each, run.store.get(each["text"]))
     files = {workflow.path: workflow.entry_text, **{step.path: step.text for step in workflow.steps}, **workflow.files}
     return next((fill(text, run.variables) for path, text in files.items() if f"/{path}".endswith(tail)), None)
 
