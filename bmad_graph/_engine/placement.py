@@ -142,6 +142,8 @@ def _folder_for(host: Host, workflow: Workflow, brief: Brief, name: str | None) 
     owner = locks.holder_note(host.project, document_lock(usual, name)) or ticket_of(parse_page(existing or ""))
     if owner:
         return usual if owner == brief.jira_ticket else own
+    if is_for_other_work(parse_page(existing or ""), None, brief.problem_statement):
+        return own
     # An outline's subfolder does not move the real documents.
     has_documents = any(not path.name.endswith(OUTLINE_SUFFIX) for path in own.directory.rglob("*.md"))
     return own if has_documents or (own.directory / name).exists() else usual

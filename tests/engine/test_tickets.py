@@ -119,3 +119,14 @@ def test_a_stale_run_leaves_alone_what_another_has_finished(mini, gemini, stoppe
     assert mini.read() == finished
     assert (result.status, result.artifacts) == ("complete", [f"{OUTPUT}/stale/plan.md"])
     assert "Another wording." in mini.read(result.artifacts[0])
+
+
+def test_a_document_that_was_written_without_a_ticket_is_in_no_tickets_way(tmp_path, gemini):
+    project = Project(tmp_path).add_starter_pack()
+    project.run(workflow="create-prd")
+
+    ticket = {"jira_ticket": "DATA-9", "problem_statement": "Invoices are paid late."}
+    written = [project.run(workflow=name, brief=ticket).artifacts[0] for name in ("create-prd", "create-architecture")]
+
+    assert [path.split("/", 2)[2] for path in written] == ["DATA-9/prd.md", "DATA-9/architecture.md"]
+    assert project.frontmatter(written[1])["inputDocuments"] == [written[0]]
