@@ -185,7 +185,9 @@ def _checked(values: Mapping[str, Any], base: Path, source: str) -> dict[str, An
         checked = Settings.model_validate(listed).model_dump(exclude_unset=True)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise InputError("bad_settings", f"Correct {fault['loc'][0]} in {source}: {fault['msg']}.") from error
+        is_the_name = fault["loc"][0] == "project_id"
+        problem = "use up to 50 lower-case letters, digits, - and _" if is_the_name else fault["msg"]
+        raise InputError("bad_settings", f"Correct {fault['loc'][0]} in {source}: {problem}.") from error
     for name, path in paths_in(checked):
         if any(character < " " for character in str(path)):
             # In TOML, "data\tables" holds a tab.

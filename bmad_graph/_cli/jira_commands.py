@@ -45,10 +45,12 @@ def export(
     from bmad_graph._jira.export.report import Choices
     from bmad_graph._jira.export.source import load_source
     from bmad_graph._jira.site import HOW_TO_SET_UP, issue_key
+    from bmad_graph._store.choice import catch_up_documents
 
     named = (overwrite or "").upper().replace(",", " ").split()
     keys = [key if key == "ALL" else issue_key(key, f"--overwrite {key}") for key in named]
-    source = load_source(options.folder_without_pack(project), path)
+    catch_up_documents(folder := options.folder_without_pack(project))
+    source = load_source(folder, path)
     report = export(source, Choices(apply, jira_project, label, epic_type, story_type, keys), note)
     if not report.compared:
         note(f"note: Jira is not set up, so nothing was compared with it. {HOW_TO_SET_UP}")

@@ -24,8 +24,9 @@ def next_steps(
     from bmad_graph._jira.site import issue_key
     from bmad_graph._runs.next_steps import look_ahead
     from bmad_graph._settings import load_settings
+    from bmad_graph._store.choice import catch_up_documents
 
-    folder = project_folder(project)
+    catch_up_documents(folder := project_folder(project))
     host = Host(folder, load_settings(folder, {"output_dir": output_dir}))
     with host.looking_at_output():
         outlook = look_ahead(host, None if ticket is None else issue_key(ticket, "--ticket"))

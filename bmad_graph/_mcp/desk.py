@@ -13,7 +13,6 @@ from bmad_graph._models.choice import ASSISTANT, DEFAULT_MODEL, choose_model
 from bmad_graph._runs.jobs import Jobs, flags_for_resume
 from bmad_graph._runs.request import RunRequest
 from bmad_graph._settings import Settings, load_settings
-from bmad_graph._store.choice import database_for
 from bmad_graph._store.record import BmadResult
 from bmad_graph._store.run_store import RunStore
 from bmad_graph._workers.choice import open_jobs
@@ -50,13 +49,6 @@ class Desk:
         self.closed.set()
         if self._jobs:
             self._jobs.close()
-
-    def catch_up(self) -> None:
-        """An assistant reads this checkout, and workers or other machines write in theirs."""
-        if database := database_for(self.project):
-            from bmad_graph._store.postgres.documents import checkout_of
-
-            checkout_of(self.project, database).catch_up()
 
     def model_for(self, choice: str) -> str:
         return choose_model(self.settings.model or [DEFAULT_MODEL]) if choice == "server" else choice

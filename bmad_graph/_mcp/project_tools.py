@@ -17,6 +17,7 @@ from bmad_graph._mcp.wording import say
 from bmad_graph._pack.pack import Pack
 from bmad_graph._runs import checking
 from bmad_graph._runs.pipeline import load_pipeline
+from bmad_graph._store.choice import catch_up_documents
 from bmad_graph._store.run_store import state_folder
 from bmad_graph._workflow import load
 
@@ -51,7 +52,7 @@ class ProjectTools:
 
     def check_documents(self, paths: Annotated[list[str], Field(min_length=1)]) -> Told:
         project = self._desk.project
-        self._desk.catch_up()
+        catch_up_documents(self._desk.project)
         chosen = [self._allowed(Path(path)) for path in paths]
         texts = checking.read_documents(chosen)
         for path in texts:

@@ -19,6 +19,7 @@ from bmad_graph._runs import history, launch
 from bmad_graph._runs.answering import open_question
 from bmad_graph._runs.jobs import GOING_ON, queue_resume, queue_start, record_ending
 from bmad_graph._runs.request import RunRequest
+from bmad_graph._store.choice import catch_up_documents
 from bmad_graph._store.events import Answered, ModelCalled
 from bmad_graph._store.record import BmadResult
 from bmad_graph._store.run_store import RunStore
@@ -98,7 +99,7 @@ class RunTools:
                 break
             if self._desk.closed.wait(_POLL_SECONDS):
                 break
-        self._desk.catch_up()
+        catch_up_documents(self._desk.project)
         return standing(RunStore(self._desk.project, run), result)
 
     def cancel_run(self, run: str) -> Told:

@@ -20,6 +20,14 @@ def database_for(project: Path) -> "Database | None":
     return _chosen(project, (url, os.environ.get("BMAD_GRAPH_PROJECT_ID"), user_file, _stamp(project / SETTINGS_FILE)))
 
 
+def catch_up_documents(project: Path) -> None:
+    """Where runs are in Postgres, other machines write the project's documents in checkouts of their own."""
+    if database := database_for(project):
+        from bmad_graph._store.postgres.documents import checkout_of
+
+        checkout_of(project, database).catch_up()
+
+
 @lru_cache(maxsize=64)
 def _chosen(project: Path, _stamps: object) -> "Database | None":
     settings = state_settings(project)

@@ -1,13 +1,11 @@
 """Runs in Postgres, with no Temporal."""
 
 import json
-import re
 import subprocess
 import sys
 import threading
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 from support.cluster import wait_for
@@ -263,7 +261,7 @@ def test_text_that_postgres_dislikes_is_kept(shared, mini, gemini, checkout):
     assert "\0" in gemini.asked("analyst")[-1].text
 
 
-def test_events_are_followed_by_position_and_pruning_leaves_only_documents(shared, mini, gemini, postgres_server):
+def test_events_are_followed_by_position_and_pruning_leaves_only_documents(shared, mini, gemini, command):
     mini.run("job")
     store = RunStore(mini.root, "job")
     lines = store.event_lines(0)
@@ -271,9 +269,7 @@ def test_events_are_followed_by_position_and_pruning_leaves_only_documents(share
     assert (store.event_lines(3), store.event_lines(10**30)) == (lines[3:], [])
     assert PASSWORD not in str(everything(shared))
 
-    page = (Path(__file__).parents[2] / "docs/workers.md").read_text(encoding="utf-8")
-    [pruning] = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
-    postgres_server.execute(pruning.replace("_ID", f"_{shared.project_id}").replace("30 days", "0 days"))
+    assert command(mini, "prune", "--older-than", "0", "--apply") == (0, {"runs": ["job"], "applied": True})
 
     assert [table for table, rows in everything(shared).items() if rows] == ["documents"]
 
@@ -327,3 +323,10 @@ def test_a_bad_url_is_explained_without_its_password(shared, mini, command, monk
     error = command(mini, "run", "plan", "--prompt", PROBLEM, "--model", "outline")[1]["error"]
     assert error["code"] == code
     assert "rong-secret" not in error["message"]
+
+
+def test_next_brings_a_fresh_checkout_up_to_date(shared, mini, gemini, checkout, command):
+    mini.run("job")
+
+    assert command(other := checkout(), "next")[0] == 0
+    assert other.read() == mini.read()
