@@ -23,7 +23,8 @@ _ITEM = rf"(?:[A-Z]{{1,8}}-?)?{_NUMBER}"
 _MORE = rf"(?:, ?|、|,? and | & | ?(?:{_THROUGH}) ?)(?!N?FR){_ITEM}"
 # After a colon, one number alone is a count: `FRs covered: 12`.
 _PLURAL = re.compile(
-    rf"(?<![A-Za-z\d])(N?FR)s(?: #?|[*_]*+(?: covered)?[*_]*[:：][*_ ]*(?=\d[\d.]*{_MORE}))(?!N?FR)({_ITEM}(?:{_MORE})*)"
+    rf"(?<![A-Za-z\d])(N?FR)s(?: #?|[*_]*+(?: covered)?[*_]*[:：][*_ ]*(?=\d[\d.]*{_MORE}))"
+    rf"(?!N?FR)({_ITEM}(?:{_MORE})*)"
 )
 _SPACED = re.compile(rf"(?<![A-Za-z\d])(N?FR) #?({_NUMBER})")
 _LAST_NUMBER = re.compile(r"(.*?)(\d+)([A-Za-z]?)")

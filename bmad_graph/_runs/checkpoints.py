@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 
@@ -41,6 +41,16 @@ class _Saver(SqliteSaver):
         # A state folder may come with a cloned project, so loading it may build no arbitrary class.
         super().__init__(connection, serde=_CompressingSerializer(allowed_msgpack_modules=None))
         self._on_checkpoint = on_checkpoint
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        try:
+            found = super().get_tuple(config)
+            if found:
+                int(found.metadata["step"])  # LangGraph counts on from it.
+            return found
+        except (ValueError, KeyError, TypeError, AttributeError, NotImplementedError) as error:
+            # SQLite has no checksums, so a changed bit shows only when its row is decoded.
+            raise sqlite3.DatabaseError("a checkpoint can't be decoded") from error
 
     def put(self, *args: Any, **options: Any) -> RunnableConfig:
         config = super().put(*args, **options)
@@ -77,6 +87,9 @@ def open_checkpoints(
         ) as saver:
             yield saver
     except sqlite3.OperationalError as error:
+        # The general code, or none, means a table or a text that is not as it was written.
+        if getattr(error, "sqlite_errorcode", None) in (None, sqlite3.SQLITE_ERROR):
+            raise RunError("damaged_run", store.damage_report(CHECKPOINTS)) from error
         raise RunError(
             "file_error",
             f"Cannot save to {store.folder / CHECKPOINTS}: {error}. Free the space or mend the permissions.",

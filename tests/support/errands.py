@@ -64,8 +64,9 @@ class Errand:
         assert self.result["status"] in ("complete", "partial"), endings[-1].err
         return self
 
-    def copy(self, root):
-        return Project(shutil.copytree(self.template.root, root, dirs_exist_ok=True))
+    def copy(self, folder):
+        """Always under one name, which a pack may put in a title."""
+        return Project(shutil.copytree(self.template.root, folder / "project"))
 
     def start(self, project, session_id="job", **mishap):
         return Command(project, "run", *self.arguments, "--prompt", PROBLEM, "--session-id", session_id, **mishap)

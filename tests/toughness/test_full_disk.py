@@ -48,7 +48,7 @@ def small_disk(tmp_path):
 @only_long
 @pytest.mark.parametrize("seed", seeds(0, 20))
 def test_a_real_disk_that_fills_up(plain, small_disk, seed):
-    project, ballast = plain.copy(small_disk / "project"), small_disk / "ballast"
+    project, ballast = plain.copy(small_disk), small_disk / "ballast"
     ballast.write_bytes(bytes(shutil.disk_usage(small_disk).free - 4096 * chance(seed).randrange(150)))
 
     says_the_disk_is_full(plain.endings(project)[-1])
