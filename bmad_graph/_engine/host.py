@@ -50,6 +50,8 @@ class Host:
     """The run that keeps fetched files, if it is not `session_id`."""
     subfolder: str = "."
     """Where in its usual folder a new document goes. A fork has its own."""
+    claimed: set[tuple[str, str]] = field(default_factory=set)
+    """The folders, by session, where the main document was seen to be no other ticket's."""
     has_looked_for_edits: bool = False
     listeners: Sequence[Listener] = ()
     on_text: Callable[[str], None] | None = None

@@ -12,6 +12,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime
 
 from bmad_graph._documents.folder import OutputFolder
+from bmad_graph._documents.marks import ticket_of
 from bmad_graph._documents.open_items import tagged_assumptions
 from bmad_graph._engine.host import Host
 from bmad_graph._engine.limits import paying_run
@@ -24,7 +25,7 @@ from bmad_graph._models.choice import OUTLINE
 from bmad_graph._store import locks
 from bmad_graph._store.brief import Brief
 from bmad_graph._store.events import Event, Notice
-from bmad_graph._store.run_store import RunStore
+from bmad_graph._store.run_store import RunStore, content_hash
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.variables import fill
 from bmad_graph._workflow.model import END, OUTPUT_FOLDERS, Step, Workflow
@@ -183,12 +184,26 @@ class Run:
         project, owner, name = self.host.project, self.lock_owner, self.setup["document"]
         if not self.host.session_id and not locks.acquire(project, locks.session_lock(self.store.session_id), owner):
             raise locks.session_in_use(self.store.session_id)
+        if name and self._is_left_to_its_owner(name):
+            return
         while name and not self._lock_document(name):
             holder = locks.holder_note(project, document_lock(self.folder, name))
             if is_another_ticket(holder, self.brief):
                 self.step_aside(name, self.brief.jira_ticket)
             elif holder is not None:  # None: it has let go since, so try again.
                 raise document_in_use(self.host, self.folder, name)
+
+    def _is_left_to_its_owner(self, name: str) -> bool:
+        """Locking a stopped ticket's document would drive its run away. This run moves aside when it publishes."""
+        place, document = (self.store.session_id, self.state["folder"]), self.state["documents"].get(name)
+        if place in self.host.claimed or not self.brief.jira_ticket or not document or self.edits_a_document:
+            return False
+        text = self.folder.read(name) or ""
+        is_ours = document["replaces"] == name or content_hash(text) in document["seen"]
+        if is_ours or not is_another_ticket(ticket_of(parse_page(text)), self.brief):
+            self.host.claimed.add(place)
+            return False
+        return locks.holder_note(self.host.project, document_lock(self.folder, name)) is None
 
     def step_aside(self, name: str, ticket: str | None) -> None:
         """Move to a subfolder, because other work has taken the path of the main document, `name`."""

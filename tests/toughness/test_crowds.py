@@ -5,7 +5,8 @@ import time
 import pytest
 from support.errands import documents
 from support.mishaps import IS_LONG, Command, chance, killed_at, seeds
-from support.project import MINI_PACK, OUTPUT, PLAN, SOURCES, STEPS, Project
+from support.project import DESIGN, FRAME, MINI_PACK, OUTPUT, PLAN, SOURCES, STEPS, Project
+from support.scripted_model import REFUSED_KEY
 
 
 def together(starters, dice):
@@ -68,3 +69,19 @@ def test_eight_tickets_at_once(plain, model, tmp_path, seed):
     assert all(is_whole(project, name) for name in plans)
     assert len(list(tmp_path.glob(f"{OUTPUT}/**/plan.md"))) == len(list(tmp_path.glob(f"{OUTPUT}/**/kept.txt"))) == 8
     assert all(sum(ticket in request.text for ticket in tickets) <= 1 for request in model.requests)
+
+
+def test_a_ticket_keeps_its_document_when_another_that_also_began_there_resumes_first(mini, gemini):
+    early, owner = ({"brief": {"jira_ticket": ticket}} for ticket in ("DATA-1", "DATA-2"))
+    gemini.queue(FRAME, REFUSED_KEY)
+    mini.run("early", **early)
+    gemini.queue(DESIGN, REFUSED_KEY)
+    mini.run("owner", **owner)
+
+    def resume_the_owner(_):
+        assert mini.run("owner", **owner).artifacts == [PLAN]
+
+    gemini.queue(FRAME, resume_the_owner)
+
+    assert mini.run("early", **early).artifacts == [f"{OUTPUT}/DATA-1/plan.md"]
+    assert is_whole(mini, PLAN) and is_whole(mini, f"{OUTPUT}/DATA-1/plan.md")
