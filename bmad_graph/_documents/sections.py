@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from bmad_graph._text.files import with_unix_line_ends
 
@@ -112,13 +113,18 @@ def without_code(body: str) -> str:
 
 def fenced_blocks(body: str) -> list[tuple[range, str]]:
     """The lines of each fenced block, counted from 0, with its language."""
-    fences = (token for token in _PARSER.parse(body) if token.type == "fence")
-    return [(range(*token.map), token.info.strip().lower().partition(" ")[0]) for token in fences if token.map]
+    return [(range(*token.map), token.info.strip().lower().partition(" ")[0]) for token in _fences(body) if token.map]
 
 
 def code_fences(body: str) -> list[tuple[str, str]]:
     """Each fenced block's language and content."""
-    return [(token.info.strip(), token.content) for token in _PARSER.parse(body) if token.type == "fence"]
+    return [(token.info.strip(), token.content) for token in _fences(body)]
+
+
+@lru_cache(maxsize=16)
+def _fences(body: str) -> tuple[Token, ...]:
+    tokens = _PARSER.parse(body) if "```" in body or "~~~" in body else ()
+    return tuple(token for token in tokens if token.type == "fence")
 
 
 @lru_cache(maxsize=65_536)

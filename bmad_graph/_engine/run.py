@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
@@ -33,7 +33,18 @@ from bmad_graph._workflow.step_names import ALL
 
 MAX_VISITS = 5
 
-_parse_workflow = lru_cache(maxsize=8)(Workflow.model_validate_json)
+
+@dataclass(frozen=True)
+class _StoredText:
+    """Equal wherever the hash is, so that a cache need not read the text to know it."""
+
+    key: Hash
+    store: RunStore = field(compare=False)
+
+
+@lru_cache(maxsize=8)
+def _parse_workflow(text: _StoredText) -> Workflow:
+    return Workflow.model_validate_json(text.store.get(text.key))
 
 
 class Node(Protocol):
@@ -60,7 +71,7 @@ class Run:
 
     @cached_property
     def workflow(self) -> Workflow:
-        return _parse_workflow(self.store.get(self.setup["workflow"]))
+        return _parse_workflow(_StoredText(self.setup["workflow"], self.store))
 
     @cached_property
     def brief(self) -> Brief:
