@@ -21,6 +21,11 @@ class _Loader(yaml.SafeLoader):
     def construct_text(self, node: yaml.ScalarNode) -> str:
         return str(node.value)
 
+    def construct_string(self, node: yaml.ScalarNode) -> str:
+        # JSON escapes an emoji as two halves, and a text that keeps a half can't be stored.
+        text = str(self.construct_scalar(node))
+        return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
     def construct_number(self, node: yaml.ScalarNode) -> Any:
         # YAML 1.1 reads the time 12:30 as a number in base 60.
         return node.value if ":" in node.value else yaml.SafeLoader.yaml_constructors[node.tag](self, node)
@@ -52,6 +57,7 @@ for _tag in ("timestamp", "binary", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_text)
 for _tag in ("int", "float"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_number)
+_Loader.add_constructor("tag:yaml.org,2002:str", _Loader.construct_string)
 _Loader.add_constructor("tag:yaml.org,2002:set", _Loader.yaml_constructors["tag:yaml.org,2002:map"])
 _Dumper.add_representer(str, _Dumper.represent_text)
 

@@ -45,3 +45,7 @@ def test_refusals_name_their_cause(text, cause):
 def test_a_bomb_in_frontmatter_leaves_the_other_keys_readable():
     page = parse_page(f"---\nname: plan\n{LAUGHS}---\n")
     assert (page.values["name"], page.values["a39"]) == ("plan", "&a39 [*a38, *a38]")
+
+
+def test_an_emoji_escaped_in_halves_is_joined_and_a_lone_half_replaced():
+    assert load_yaml(r'["\ud83d\ude00", "a\ud83d", "\ufeffé"]') == ["😀", "a\ufffd", "\ufeffé"]
