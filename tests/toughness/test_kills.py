@@ -9,7 +9,7 @@ from support.errands import OLDER_PLAN, documents
 from support.mishaps import Command, chance, killed_at, only_long, seeds
 
 
-@pytest.mark.parametrize("seed", seeds(2, 25))
+@pytest.mark.parametrize("seed", seeds(1, 25))
 def test_kills_at_random_writes_all_through_a_run(errand, model, tmp_path, seed):
     project, dice, kills = errand.copy(tmp_path), chance(seed), 0
 
