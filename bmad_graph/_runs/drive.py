@@ -71,8 +71,11 @@ def _advance(host: Host, store: RunStore, copy: StateCopy | None) -> None:
                 graph.update_state(config, state, as_node=node_before(workflow, record.fork.step))
             if _invoke(graph, form, config, record.last_answer):
                 return
-            if store.load().stages[position].result is None:
+            if (own := (record := store.load()).stages[position].result) is None:
                 raise RunError("damaged_run", store.damage_report(CHECKPOINTS))
+            if record.result.status == "running" and position == len(workflows) - 1:
+                # An earlier attempt failed after the last node, which is therefore not run again.
+                store.update(result=record.whole_result(position, own))
 
 
 def _started(store: RunStore, record: RunRecord, workflow: Workflow) -> RunStarted:

@@ -7,6 +7,8 @@ import pytest
 from support.errands import OLDER_PLAN, documents
 from support.mishaps import chance, disk_full, only_long, seeds
 
+from bmad_graph._store.run_store import RunStore
+
 
 def says_the_disk_is_full(ending):
     ending.explained()
@@ -26,13 +28,21 @@ def test_a_disk_that_is_full_from_a_random_write(errand, tmp_path, seed):
     errand.finishes(project)
 
 
+def test_a_failure_after_the_last_node_is_finished_by_a_resume(mini, gemini):
+    finished = mini.run("job")
+    RunStore(mini.root, "job").update(result=finished.model_copy(update={"status": "failed"}))
+
+    assert mini.run("job") == finished
+
+
 @only_long
 @pytest.mark.parametrize("share", range(10))
-def test_a_disk_that_is_full_from_each_single_write(plain, tmp_path, share):
+@pytest.mark.parametrize("span", [1, 10**6], ids=["briefly", "for good"])
+def test_a_disk_that_is_full_from_each_single_write(plain, tmp_path, share, span):
     for write in range(share, plain.writes, 10):
         project = plain.copy(tmp_path / str(write))
 
-        says_the_disk_is_full(plain.endings(project, at_write=disk_full(range(write, 10**6)))[-1])
+        says_the_disk_is_full(plain.endings(project, at_write=disk_full(range(write, write + span)))[-1])
 
         plain.finishes(project)
 
