@@ -156,7 +156,7 @@ def _from_file(path: Path, project: Path) -> dict[str, Any]:
         return {}
     try:
         values = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(
             "bad_settings", f"{path} is not valid TOML: {error}. Quote text, and write paths with forward slashes."
         ) from error

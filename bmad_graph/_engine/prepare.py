@@ -15,8 +15,9 @@ from bmad_graph._engine.abilities import can_search_web
 from bmad_graph._engine.host import Host
 from bmad_graph._engine.inputs import PROJECT_CONTEXT, Input, rivals
 from bmad_graph._engine.limits import require_price
+from bmad_graph._engine.nodes import guarded
 from bmad_graph._engine.placement import Placement
-from bmad_graph._engine.run import Run, guarded, model_override
+from bmad_graph._engine.run import Run, model_override
 from bmad_graph._engine.stages import earlier_documents, inherited
 from bmad_graph._engine.state import Document, InputDocument, RunState, Setup, Update, WorkflowInput
 from bmad_graph._engine.surroundings import brief_findings, look_around, with_source_findings

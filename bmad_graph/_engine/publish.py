@@ -4,6 +4,7 @@ from bmad_graph._checks.finding import Finding, warning
 from bmad_graph._documents.hand_edits import Merged, merge_hand_edit
 from bmad_graph._documents.marks import is_for_other_work
 from bmad_graph._documents.progress import read_progress
+from bmad_graph._engine.holding import step_aside
 from bmad_graph._engine.result import result_of
 from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Document, Update
@@ -43,9 +44,9 @@ def _step_aside_for_other_work(run: Run) -> None:
     if document["replaces"] == name or content_hash(on_disk) in document["seen"]:
         return
     if is_for_other_work(parse_page(on_disk), run.brief.jira_ticket, run.brief.problem_statement):
-        run.step_aside(name, run.brief.jira_ticket)
+        step_aside(run, name, run.brief.jira_ticket)
     elif name.endswith(".md") and _was_carried_on(run, document, on_disk):
-        run.step_aside(name, None)
+        step_aside(run, name, None)
 
 
 def _was_carried_on(run: Run, document: Document, on_disk: str) -> bool:

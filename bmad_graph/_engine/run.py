@@ -1,31 +1,22 @@
 """A node's view of its run: the state, with the host and the stored texts behind it."""
 
 import json
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, Protocol
+from typing import Any
 
 from langchain_core.messages import BaseMessage, message_to_dict, messages_from_dict
-from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime
 
 from bmad_graph._documents.folder import OutputFolder
-from bmad_graph._documents.marks import ticket_of
 from bmad_graph._documents.open_items import tagged_assumptions
 from bmad_graph._engine.host import Host
-from bmad_graph._engine.limits import paying_run
-from bmad_graph._engine.placement import document_in_use, document_lock, is_another_ticket
-from bmad_graph._engine.result import result_of
-from bmad_graph._engine.state import Attendance, BmadContext, Hash, InputDocument, RunState, Setup, Turn, Update
-from bmad_graph._engine.stopping import how_it_stopped
-from bmad_graph._errors import BmadError, InputError, RunError
+from bmad_graph._engine.state import Attendance, BmadContext, Hash, InputDocument, RunState, Setup, Turn
+from bmad_graph._errors import InputError
 from bmad_graph._models.choice import OUTLINE
-from bmad_graph._store import locks
 from bmad_graph._store.brief import Brief
-from bmad_graph._store.events import Event, Notice
-from bmad_graph._store.run_store import RunStore, content_hash
+from bmad_graph._store.events import Event
+from bmad_graph._store.run_store import RunStore
 from bmad_graph._text.frontmatter import parse_page
 from bmad_graph._text.variables import fill
 from bmad_graph._workflow.model import END, OUTPUT_FOLDERS, Step, Workflow
@@ -45,10 +36,6 @@ class _StoredText:
 @lru_cache(maxsize=8)
 def _parse_workflow(text: _StoredText) -> Workflow:
     return Workflow.model_validate_json(text.store.get(text.key))
-
-
-class Node(Protocol):
-    def __call__(self, state: RunState, *, runtime: Runtime[Any]) -> Update: ...
 
 
 @dataclass
@@ -191,44 +178,6 @@ class Run:
             for listener in self.host.listeners:
                 listener(event)
 
-    def hold_locks(self) -> None:
-        project, owner, name = self.host.project, self.lock_owner, self.setup["document"]
-        if not self.host.session_id and not locks.acquire(project, locks.session_lock(self.store.session_id), owner):
-            raise locks.session_in_use(self.store.session_id)
-        if name and self._is_left_to_its_owner(name):
-            return
-        while name and not self._lock_document(name):
-            holder = locks.holder_note(project, document_lock(self.folder, name))
-            if is_another_ticket(holder, self.brief):
-                self.step_aside(name, self.brief.jira_ticket)
-            elif holder is not None:  # None: it has let go since, so try again.
-                raise document_in_use(self.host, self.folder, name)
-
-    def _is_left_to_its_owner(self, name: str) -> bool:
-        """Locking a stopped ticket's document would drive its run away. This run moves aside when it publishes."""
-        place, document = (self.store.session_id, self.state["folder"]), self.state["documents"].get(name)
-        if place in self.host.claimed or not self.brief.jira_ticket or not document or self.edits_a_document:
-            return False
-        text = self.folder.read(name) or ""
-        is_ours = document["replaces"] == name or content_hash(text) in document["seen"]
-        if is_ours or not is_another_ticket(ticket_of(parse_page(text)), self.brief):
-            self.host.claimed.add(place)
-            return False
-        return locks.holder_note(self.host.project, document_lock(self.folder, name)) is None
-
-    def step_aside(self, name: str, ticket: str | None) -> None:
-        """Move to a subfolder, because other work has taken the path of the main document, `name`."""
-        taken = self.host.shown(self.folder.directory / name)
-        self.state["folder"] = self.folder.subfolder(ticket or self.store.session_id).relative
-        if not self._lock_document(name):
-            raise document_in_use(self.host, self.folder, name)
-        moved = self.host.shown(self.folder.directory)
-        self.emit(Notice(message=f"{taken} now holds other work. This run goes on in {moved}."))
-
-    def _lock_document(self, name: str) -> bool:
-        lock, note = document_lock(self.folder, name), self.brief.jira_ticket or ""
-        return locks.acquire(self.host.project, lock, self.lock_owner, note, for_run=self.store.session_id)
-
     @property
     def lock_owner(self) -> str:
         return lock_owner(self.host, self.store.session_id)
@@ -236,38 +185,6 @@ class Run:
     def assumptions(self, text: str) -> list[str]:
         listed = [item["text"] for item in self.state["assumptions"] if not item["settled"]]
         return [] if self.is_outline else list(dict.fromkeys([*listed, *tagged_assumptions(parse_page(text).body)]))
-
-
-def as_node(host: Host, body: Callable[[Run], Update]) -> Node:
-    """Every node takes the run's locks, since any may be the first after a resume, and frees them if it fails."""
-
-    def node(state: RunState, *, runtime: Runtime[Any]) -> Update:
-        return guarded(Run(host, state, runtime), body)
-
-    return node
-
-
-def guarded(run: Run, body: Callable[[Run], Update]) -> Update:
-    payer = paying_run.set(run.store)
-    try:
-        if run.host.cancelled.is_set():
-            raise RunError("cancelled", "The run was cancelled.")
-        folder = run.state["folder"]
-        run.hold_locks()
-        update = body(run)
-    except BaseException as error:
-        if not run.host.session_id and isinstance(error, Exception) and not isinstance(error, GraphBubbleUp):
-            with suppress(OSError, BmadError):
-                stopped = how_it_stopped(error, run.state["next_step"])
-                run.store.update(result=result_of(run, "failed").model_copy(update=stopped))
-        locks.release_all(run.lock_owner)
-        raise
-    finally:
-        paying_run.reset(payer)
-    if not run.host.session_id:
-        # Studio or a parent graph may drop a run between any two nodes, and its process would hold the locks for good.
-        locks.release_all(run.lock_owner)
-    return update if run.state["folder"] == folder else update | {"folder": run.state["folder"]}
 
 
 def model_override(runtime: Runtime[Any]) -> str | None:

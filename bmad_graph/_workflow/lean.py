@@ -148,7 +148,7 @@ class _Trimmer:
         is_menu = _MENU.search(line)
         if (is_menu and self._has_choice) or not (is_menu or _MECHANICS.search(line)):
             return False
-        words = _WORD.findall(re.sub(r"\S*\{[\w-]+\}\S*|STEP_FILE|step-\d\S*", " ", line).lower())
+        words = _WORD.findall(re.sub(r"(?<!\S)\S*\{[\w-]+\}\S*|STEP_FILE|step-\d\S*", " ", line).lower())
         # Elsewhere a step's title is content, as in "write no summary yet: that is the next step".
         is_a_signpost = is_menu or "STEP_FILE" in line or {"progress", "stepscompleted", "mode"} & set(words)
         unfamiliar = set(words) - _vocabulary() - (self._names if is_a_signpost else set())

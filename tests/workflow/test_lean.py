@@ -55,9 +55,7 @@ def test_content_stays(tmp_path, text):
 
 
 def test_the_only_order_to_write_stays_without_its_menu(tmp_path):
-    order = (
-        "### Present MENU OPTIONS\n\n- IF C: Append the content to crop.md, then read fully the next step"
-    )
+    order = "### Present MENU OPTIONS\n\n- IF C: Append the content to crop.md, then read fully the next step"
 
     assert first_step(tmp_path, order).endswith("\n\nAppend the content to crop.md")
 

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from bmad_graph._engine.host import Host
 from bmad_graph._engine.nesting import invoke_nested
-from bmad_graph._engine.run import Node, Run, guarded
+from bmad_graph._engine.nodes import Node, guarded
+from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import RunState, Update
 from bmad_graph._engine.storable import storable
 from bmad_graph._engine.surroundings import with_source_findings

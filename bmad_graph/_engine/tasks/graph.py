@@ -9,7 +9,8 @@ from typing_extensions import TypedDict
 
 from bmad_graph._engine.host import Host
 from bmad_graph._engine.nesting import invoke_nested
-from bmad_graph._engine.run import Run, guarded
+from bmad_graph._engine.nodes import guarded
+from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import RunState, Task, Update
 from bmad_graph._engine.tasks.scripts import run_script
 from bmad_graph._engine.tasks.subagent import Work, answer_subagent, ask_subagent, new_work

@@ -1,0 +1,54 @@
+"""What every node does around its work: cancellation, locks, and recording a failure."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Protocol
+
+from langgraph.errors import GraphBubbleUp
+from langgraph.runtime import Runtime
+
+from bmad_graph._engine.holding import hold_locks
+from bmad_graph._engine.host import Host
+from bmad_graph._engine.limits import paying_run
+from bmad_graph._engine.result import result_of
+from bmad_graph._engine.run import Run
+from bmad_graph._engine.state import RunState, Update
+from bmad_graph._engine.stopping import how_it_stopped
+from bmad_graph._errors import BmadError, RunError
+from bmad_graph._store import locks
+
+
+class Node(Protocol):
+    def __call__(self, state: RunState, *, runtime: Runtime[Any]) -> Update: ...
+
+
+def as_node(host: Host, body: Callable[[Run], Update]) -> Node:
+    """Every node takes the run's locks, since any may be the first after a resume, and frees them if it fails."""
+
+    def node(state: RunState, *, runtime: Runtime[Any]) -> Update:
+        return guarded(Run(host, state, runtime), body)
+
+    return node
+
+
+def guarded(run: Run, body: Callable[[Run], Update]) -> Update:
+    payer = paying_run.set(run.store)
+    try:
+        if run.host.cancelled.is_set():
+            raise RunError("cancelled", "The run was cancelled.")
+        folder = run.state["folder"]
+        hold_locks(run)
+        update = body(run)
+    except BaseException as error:
+        if not run.host.session_id and isinstance(error, Exception) and not isinstance(error, GraphBubbleUp):
+            with suppress(OSError, BmadError):
+                stopped = how_it_stopped(error, run.state["next_step"])
+                run.store.update(result=result_of(run, "failed").model_copy(update=stopped))
+        locks.release_all(run.lock_owner)
+        raise
+    finally:
+        paying_run.reset(payer)
+    if not run.host.session_id:
+        # Studio or a parent graph may drop a run between any two nodes, and its process would hold the locks for good.
+        locks.release_all(run.lock_owner)
+    return update if run.state["folder"] == folder else update | {"folder": run.state["folder"]}
