@@ -5,6 +5,7 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 _COMPRESSED = "+zlib"
 _WORTH_COMPRESSING = 256
+
+_is_a_checkpoint = ContextVar("is_a_checkpoint", default=False)
 
 
 class _CompressingSerializer(JsonPlusSerializer):
@@ -52,8 +55,20 @@ class _Saver(SqliteSaver):
             # SQLite has no checksums, so a changed bit shows only when its row is decoded.
             raise sqlite3.DatabaseError("a checkpoint can't be decoded") from error
 
+    @contextmanager
+    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
+        with super().cursor(transaction) as cursor:
+            if transaction:
+                # Only a checkpoint waits for the disk, and it takes the node's writes before it along.
+                cursor.execute(f"PRAGMA synchronous = {'FULL' if _is_a_checkpoint.get() else 'NORMAL'}")
+            yield cursor
+
     def put(self, *args: Any, **options: Any) -> RunnableConfig:
-        config = super().put(*args, **options)
+        mark = _is_a_checkpoint.set(True)
+        try:
+            config = super().put(*args, **options)
+        finally:
+            _is_a_checkpoint.reset(mark)
         if self._on_checkpoint:
             self._on_checkpoint()
         return config

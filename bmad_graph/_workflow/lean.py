@@ -18,11 +18,10 @@ _MENU = re.compile(
     re.IGNORECASE,
 )
 _MECHANICS = re.compile(
-    r"steps?Completed|step.?files?|(next|future|this|any|skip) steps?|user (input|selection)|facilitat|collaborat"
-    r"|communication.style|\bSTEP_FILE\b|frontmatter|\bprogress\b|numbered sections|your analysis"
+    r"steps?completed|step.?files?|(next|future|this|any|skip) steps?|user (input|selection)|facilitat|collaborat"
+    r"|communication.style|\bstep_file\b|frontmatter|\bprogress\b|numbered sections|your analysis"
     r"|entire file|sequence|persona\b|step requirements|(instruction|output) file|create mode|continuation"
-    r"|workflow status|status tracking|user (review|validat)|for review|in memory|protocol changes",
-    re.IGNORECASE,
+    r"|workflow status|status tracking|user (review|validat)|for review|in memory|protocol changes"
 )
 _LOOKUP = re.compile(r"\bsub-?process|\bCSV\b|matching rows?|graceful degradation", re.IGNORECASE)
 _LOOKUP_WORD = re.compile(
@@ -85,7 +84,7 @@ def _only_says_how_to_look(line: str) -> bool:
 
 class _Trimmer:
     def __init__(self, workflow: Workflow, ways: Sequence[str], titles: str, *, resumes: bool = False) -> None:
-        self._steps = [step for step in workflow.steps if step.path]
+        self._steps = [(step, step.path.rpartition("/")[2]) for step in workflow.steps if step.path]
         self._has_choice = len(ways) > 1
         self._resumes = resumes
         # Where there is a choice of ways on, every mention of one matters.
@@ -136,17 +135,17 @@ class _Trimmer:
         return all(word in _vocabulary() or word[:5] in rest for word in _WORD.findall(condition))
 
     def _is_bookkeeping(self, line: str) -> bool:
-        if line.lstrip().startswith("|") or _OTHER_CHOICE.search(line):
+        if not line.strip() or line.lstrip().startswith("|") or _OTHER_CHOICE.search(line):
             return False
-        for step in self._steps if ".md" in line else ():
-            if (name := PurePosixPath(step.path).name) in line:
+        for step, name in self._steps if ".md" in line else ():
+            if name in line:
                 if step.id not in self._taken:
                     return False
                 line = line.replace(step.path, " STEP_FILE ").replace(name, " STEP_FILE ")
         if _SIDE_TRIP_CHOSEN.match(line) and _SIDE_TRIP.search(line):
             return True
         is_menu = _MENU.search(line)
-        if (is_menu and self._has_choice) or not (is_menu or _MECHANICS.search(line)):
+        if (is_menu and self._has_choice) or not (is_menu or _MECHANICS.search(line.lower())):
             return False
         words = _WORD.findall(re.sub(r"(?<!\S)\S*\{[\w-]+\}\S*|STEP_FILE|step-\d\S*", " ", line).lower())
         # Elsewhere a step's title is content, as in "write no summary yet: that is the next step".
