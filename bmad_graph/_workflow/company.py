@@ -18,12 +18,15 @@ _ELICITATION = "advanced-elicitation"
 
 def elicitation_methods(pack: Pack) -> tuple[Method, ...]:
     settings = _elicitation_settings(pack)
-    texts = list(settings.files_of("methods_file").values()) if settings else []
-    texts = texts or [pack.files.read_optional(path) for path in _method_files(pack)[:1]]
-    try:
-        rows = [row for text in texts for row in parse_manifest(text)]
-    except ValueError:
-        rows = []
+    named = settings.files_of("methods_file") if settings else {}
+    texts = {pack.files.project / path: text for path, text in named.items()}
+    texts = texts or {path: pack.files.read_optional(path) for path in _method_files(pack)[:1]}
+    rows = []
+    for path, text in texts.items():
+        try:
+            rows += parse_manifest(text)
+        except ValueError as error:
+            pack.files.report(path, f"Reviews will offer none of its methods: {error}.", "Mend the file, or reinstall.")
     added = [table(item) for item in settings.items("additional_methods")] if settings else []
     methods = {}
     for row in (*rows, *added):

@@ -209,3 +209,9 @@ def test_each_kind_of_damage_is_one_finding(tmp_path, damage, finding, runnable)
 @pytest.mark.parametrize("name", ["config.user", "bmad-almanac.user", "bmad-create-almanac"])
 def test_an_override_that_applies_is_no_fault(tmp_path, name):
     assert found(write_files(tmp_path, ALMANAC | {f"_bmad/custom/{name}.toml": ""}), "unused_override") == []
+
+
+def test_a_table_of_methods_that_cannot_be_read_is_a_fault(tmp_path):
+    write_files(tmp_path, {**SOUND, "_bmad/core/workflows/advanced-elicitation/methods.csv": "Halve it,scope\n"})
+    (finding,) = (f for f in diagnose(tmp_path).findings if f.file and f.file.endswith("methods.csv"))
+    assert "no header row" in finding.message
