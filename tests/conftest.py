@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import threading
 from pathlib import Path
 
 import certifi
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import settings
 from support.databricks_server import DatabricksServer
 from support.jira_server import JiraServer
-from support.project import MINI_PACK, Project
+from support.project import DESIGN, MINI_PACK, Project
 from support.scripted_model import ScriptedModel
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -68,6 +69,20 @@ def gemini(isolated_environment, monkeypatch):
             monkeypatch.setenv(name, value)
         yield server
     assert not server.refusals
+
+
+@pytest.fixture
+def held(gemini):
+    """The second step's first call sets one event, and waits for the other."""
+    reached, release = threading.Event(), threading.Event()
+
+    def hold(_):
+        reached.set()
+        release.wait(30)
+
+    gemini.queue(DESIGN, hold)
+    yield reached, release
+    release.set()
 
 
 @pytest.fixture

@@ -1,11 +1,8 @@
 import io
-import json
-from dataclasses import dataclass
 
 import pytest
+from support.commands import run_command
 from support.project import CONFIG, WORKFLOW, Project
-
-from bmad_graph._cli.main import invoke
 
 KEEPER = f"""---
 name: keeper
@@ -45,17 +42,6 @@ Embody Tibor.
 """
 
 
-@dataclass
-class Outcome:
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
-
-
 @pytest.fixture
 def apiary(mini, monkeypatch):
     """The small project, with the agent `keeper`, as the working folder."""
@@ -74,7 +60,6 @@ def starter(tmp_path, monkeypatch):
 def cli(capsys, monkeypatch):
     def run(*arguments, lines=()):
         monkeypatch.setattr("sys.stdin", io.StringIO("".join(f"{line}\n" for line in lines)))
-        code = invoke([str(argument) for argument in arguments])
-        return Outcome(code, *capsys.readouterr())
+        return run_command(capsys, *arguments)
 
     return run

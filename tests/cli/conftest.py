@@ -1,21 +1,9 @@
 import json
-from dataclasses import dataclass
+from functools import partial
 
 import pytest
+from support.commands import run_command
 from support.project import PROBLEM
-
-from bmad_graph._cli.main import invoke
-
-
-@dataclass
-class Outcome:
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
 
 
 @pytest.fixture
@@ -27,8 +15,4 @@ def mini(mini, monkeypatch):
 
 @pytest.fixture
 def cli(mini, capsys):
-    def run(*arguments):
-        code = invoke([str(argument) for argument in arguments])
-        return Outcome(code, *capsys.readouterr())
-
-    return run
+    return partial(run_command, capsys)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 from support.databricks_files import FILES, VOLUME, Volume, WorkspaceFiles
-from support.databricks_server import Response, failure
+from support.databricks_server import failure
+from support.loopback import Response
 
 from bmad_graph._databricks import transport
 from bmad_graph._discovery.repositories import databricks_folder

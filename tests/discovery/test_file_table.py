@@ -7,8 +7,9 @@ import zlib
 import duckdb
 import pytest
 import sqlglot
-from support.databricks_server import Response, SqlFailure
+from support.databricks_server import SqlFailure
 from support.github_server import GITHUB_TOKEN, GitHubServer
+from support.loopback import Response
 from support.model_server import Answer, call
 from support.project import CLOSE, DESIGN, FRAME
 from support.scripted_model import ANALYST, REFUSED_KEY, discover

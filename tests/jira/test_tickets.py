@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from support.databricks_server import Response
 from support.jira_server import JIRA_TOKEN, both_kinds, refusal
+from support.loopback import Response
 
 from bmad_graph._errors import InputError
 from bmad_graph._jira.client import connect

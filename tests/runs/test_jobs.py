@@ -3,7 +3,7 @@ import time
 from contextlib import closing
 
 import pytest
-from support.project import DESIGN, FRAME, PROBLEM, STEPS
+from support.project import FRAME, PROBLEM, STEPS
 
 from bmad_graph._errors import BmadError
 from bmad_graph._runs.history import inspect_run
@@ -25,20 +25,6 @@ def reach(project, name, status):
         assert time.monotonic() < deadline, result
         time.sleep(0.01)
     return result
-
-
-@pytest.fixture
-def held(gemini):
-    """The first call of the second step waits until the test ends, or lets it go."""
-    reached, release = threading.Event(), threading.Event()
-
-    def hold(_):
-        reached.set()
-        release.wait(30)
-
-    gemini.queue(DESIGN, hold)
-    yield reached, release
-    release.set()
 
 
 def test_the_limits_hold_and_a_cancelled_run_gives_up_its_place(mini, held):

@@ -1,7 +1,4 @@
-import threading
-
 import pytest
-from support.project import DESIGN
 from support.serving import serving
 
 
@@ -17,17 +14,3 @@ def quick_polls(monkeypatch):
 def api(mini, gemini):
     with serving(mini) as client:
         yield client
-
-
-@pytest.fixture
-def held(gemini):
-    """The second step's first call sets one event, and waits for the other."""
-    reached, release = threading.Event(), threading.Event()
-
-    def hold(_):
-        reached.set()
-        release.wait(30)
-
-    gemini.queue(DESIGN, hold)
-    yield reached, release
-    release.set()

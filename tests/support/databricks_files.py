@@ -4,7 +4,8 @@ import base64
 import posixpath
 from itertools import count
 
-from support.databricks_server import Response, failure, page
+from support.databricks_server import failure, page
+from support.loopback import Response
 
 VOLUME = "/Volumes/main/plans/store"
 FILES, DIRECTORIES = "/api/2.0/fs/files", "/api/2.0/fs/directories"

@@ -4,41 +4,16 @@ It has the habits that the API's documentation describes: empty pages, 429, cold
 failures under HTTP 200. It was not compared with a real workspace. Other modules add services with `route`.
 """
 
-import json
 import re
-import threading
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, unquote, urlsplit
 from uuid import uuid4
+
+from support.loopback import LoopbackServer, Response
 
 TOKEN = "dummy-workspace-token-77c1"
 WAREHOUSE = "warehouse-1"
 STATEMENTS = "/api/2.0/sql/statements"
-
-
-@dataclass
-class Request:
-    method: str
-    path: str
-    query: dict
-    body: bytes
-    headers: dict
-
-    @property
-    def json(self):
-        return json.loads(self.body or b"{}")
-
-
-@dataclass
-class Response:
-    """A handler may also return a dict, which is sent as JSON with status 200."""
-
-    body: bytes | dict = b""
-    status: int = 200
-    headers: dict = field(default_factory=dict)
 
 
 def failure(status, code, message):
@@ -58,7 +33,7 @@ class SqlFailure(Exception):
     """Raised by `DatabricksServer.sql`, to fail a statement with this message."""
 
 
-class DatabricksServer:
+class DatabricksServer(LoopbackServer):
     def __init__(self):
         self.requests = []
         self.faults = deque()
@@ -78,29 +53,16 @@ class DatabricksServer:
         """`handler` gets the request and the pattern's groups. The latest route wins."""
         self._routes.insert(0, (method, re.compile(pattern), handler))
 
-    def asked(self, pattern, method=None):
-        return [r for r in self.requests if re.search(pattern, r.path) and method in (None, r.method)]
-
     @property
     def env(self):
         return {
-            "DATABRICKS_HOST": f"http://127.0.0.1:{self._server.server_port}",
+            "DATABRICKS_HOST": self.address,
             "DATABRICKS_TOKEN": TOKEN,
             "DATABRICKS_AUTH_TYPE": "pat",
             "DATABRICKS_WAREHOUSE_ID": WAREHOUSE,
         }
 
-    def __enter__(self):
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.answer = self._answer
-        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
-
-    def _answer(self, request):
+    def _receive(self, request):
         if request.path.startswith("/.well-known/"):
             return failure(404, "NOT_FOUND", "Not found")
         self.requests.append(request)
@@ -156,25 +118,3 @@ class DatabricksServer:
         if self.statements[key]["state"] == "PENDING":
             self.statements[key]["state"] = "CANCELED"
         return {}
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def _serve(self):
-        address, body = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length") or 0))
-        query = dict(parse_qsl(address.query))
-        answer = self.server.answer(Request(self.command, unquote(address.path), query, body, dict(self.headers)))
-        response = answer if isinstance(answer, Response) else Response(answer)
-        is_json = isinstance(response.body, dict)
-        data = json.dumps(response.body).encode() if is_json else response.body
-        headers = {"Content-Type": "application/json" if is_json else "application/octet-stream"}
-        with suppress(ConnectionError):
-            self.send_response(response.status)
-            for name, value in (headers | {"Content-Length": len(data)} | response.headers).items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(b"" if self.command == "HEAD" else data)
-
-    do_GET = do_POST = do_PUT = do_HEAD = do_DELETE = _serve
-
-    def log_message(self, *_):
-        pass

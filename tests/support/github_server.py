@@ -1,38 +1,22 @@
 """GitHub's contents API on loopback. It follows the documentation, and was not compared with GitHub."""
 
 import re
-import threading
 from collections import deque
 from contextlib import suppress
-from http.server import ThreadingHTTPServer
 
-from support.databricks_server import Response, _Handler
+from support.loopback import LoopbackServer, Response
 
 GITHUB_TOKEN = "dummy-github-token-41b9"
 
 
-class GitHubServer:
+class GitHubServer(LoopbackServer):
     def __init__(self):
         self.files = {}
         """Contents by OWNER/REPOSITORY/PATH. All are private."""
         self.requests = []
         self.faults = deque()
 
-    @property
-    def address(self):
-        return f"http://127.0.0.1:{self._server.server_port}"
-
-    def __enter__(self):
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.answer = self._answer
-        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
-
-    def _answer(self, request):
+    def _receive(self, request):
         self.requests.append(request)
         with suppress(IndexError):
             return self.faults.popleft()

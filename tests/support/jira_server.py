@@ -8,16 +8,13 @@ import base64
 import json
 import re
 import threading
-import time
 from collections import deque
 from contextlib import suppress
 from copy import deepcopy
-from email.utils import formatdate
-from http.server import ThreadingHTTPServer
 
 import pytest
 
-from support.databricks_server import Response, _Handler
+from support.loopback import LoopbackServer, Response
 
 JIRA_TOKEN = "dummy-jira-token-5e0d"
 EMAIL = "planner@example.com"
@@ -55,7 +52,7 @@ def is_valid_adf(node):
     return all(child["type"] in _CHILDREN[node["type"]] and is_valid_adf(child) for child in children)
 
 
-class JiraServer:
+class JiraServer(LoopbackServer):
     def __init__(self, is_cloud=True):
         self.is_cloud = is_cloud
         self.issues = {}
@@ -70,7 +67,6 @@ class JiraServer:
         """Stands between each request and its answer."""
         self.objection = lambda fields: None
         """Gives the errors, by field, with which to refuse a create or an update."""
-        self.seconds_ahead = 0
         self._index = {}
         self._files = {}
         self._numbers = {"DATA": 0, "OPS": 0}
@@ -78,7 +74,7 @@ class JiraServer:
 
     @property
     def env(self):
-        address = f"http://127.0.0.1:{self._server.server_port}{self._base}"
+        address = f"{self.address}{self._base}"
         return {"JIRA_URL": address, "JIRA_API_TOKEN": JIRA_TOKEN, "JIRA_EMAIL": EMAIL if self.is_cloud else ""}
 
     def rich(self, text):
@@ -118,19 +114,6 @@ class JiraServer:
 
     def parent_of(self, key):
         return self.issues[key].get("parent", {}).get("key") or self.issues[key].get(EPIC_LINK)
-
-    def asked(self, pattern, method=None):
-        return [r for r in self.requests if re.search(pattern, r.path) and method in (None, r.method)]
-
-    def __enter__(self):
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Dated)
-        self._server.answer, self._server.jira = self._receive, self
-        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
 
     @property
     def _base(self):
@@ -277,8 +260,3 @@ class JiraServer:
 def _searchable(key, fields):
     values = {("project", key.rpartition("-")[0]), ("issuetype", fields.get("issuetype", {}).get("id"))}
     return values | {("labels", label) for label in fields.get("labels", [])}
-
-
-class _Dated(_Handler):
-    def date_time_string(self, timestamp=None):
-        return formatdate(time.time() + self.server.jira.seconds_ahead, usegmt=True)
