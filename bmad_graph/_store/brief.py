@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from bmad_graph._documents.marks import TICKET_KEY
+from bmad_graph._documents.worksheet_brief import brief_fields
 from bmad_graph._errors import InputError
 from bmad_graph._text.files import read_text
 from bmad_graph._text.frontmatter import parse_page
@@ -73,7 +74,9 @@ def read_brief(path: Path, statement: str | None = None) -> Brief:
         page = parse_page(text)
         # A filled-in worksheet makes a good brief, and its frontmatter knows the ticket.
         ticket = page.values.get(TICKET_KEY) or page.values.get("jira_ticket")
-        return parse_brief({"problem_statement": page.body if ticket else text, "jira_ticket": ticket}, str(path))
+        fields = brief_fields(page)
+        whole = page.body if ticket or fields else text
+        return parse_brief({"problem_statement": whole, "jira_ticket": ticket, **fields}, str(path))
     try:
         # People paste text with line breaks into a string.
         values = json.loads(text, strict=False)

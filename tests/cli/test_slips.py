@@ -9,7 +9,7 @@ from support.project import OUTPUT, PROBLEM, REPOSITORY, SOURCES
 
 from bmad_graph import InputError
 from bmad_graph._cli.main import invoke
-from bmad_graph._store.brief import parse_brief
+from bmad_graph._store.brief import parse_brief, read_brief
 
 OUTLINE = f"{OUTPUT}/plan.outline.md"
 
@@ -53,6 +53,24 @@ def test_a_filled_in_worksheet_is_a_brief_with_its_ticket(mini, gemini, monkeypa
     assert json.loads(capsys.readouterr().out)["status"] == "complete"
     assert "The night clerks." in gemini.requests[0].text
     assert mini.frontmatter()["jiraTicket"] == "DATA-9"
+
+
+@pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+def test_a_worksheet_gives_back_the_briefs_lists_as_a_person_left_them(mini, encoding, newline):
+    odd = "No <b> | [x] `y` #1 in C:\\data"
+    known = {"tables": ["main.erp.dim_vendor"], "files": ["load.sql"], "constraints": [odd, "HIPAA", "Old", "By May"]}
+    brief = {"problem_statement": f"{PROBLEM}\n- [ ] quoted", "prior_artifacts": ["notes.md"], **known}
+    mini.add({"notes.md": "# Notes"}).run(model="outline", brief=brief)
+    text = mini.read(OUTLINE).replace("- [ ] HIPAA", "* [x] HIPAA").replace("] Old", "] ~~Old~~")
+    text = text.replace("By May", "By May\n- [ ] Under $5,000\n  a month") + "\n- [ ] Ask the clerks\n"
+    (mini.root / OUTLINE).write_text(text, encoding=encoding, newline=newline)
+
+    read = read_brief(mini.root / OUTLINE)
+
+    assert read.prior_artifacts == ["notes.md"]
+    assert read.discovered_context.model_dump() == known | {
+        "constraints": [odd, "HIPAA", "By May", "Under $5,000 a month"]
+    }
 
 
 def test_the_pack_is_not_found_as_existing_code(mini):

@@ -5,6 +5,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, ToolCall
 
+from bmad_graph._documents.worksheet_brief import CARRIED_KEYS
 from bmad_graph._engine.outline.worksheet import step_worksheet
 from bmad_graph._engine.prompting import render
 from bmad_graph._engine.run import Run
@@ -21,7 +22,9 @@ def outline_reply(run: Run) -> AIMessage:
         run.step, run.variables, run.template if is_first else "", run.draft(run.setup["document"] or "") or ""
     )
     parts.append(render("outline-step", step=run.step, worksheet=worksheet))
-    finish = _call("finish_step", summary=f"{len(worksheet.questions)} questions to answer.")
+    named = run.brief.model_dump() | run.brief.discovered_context.model_dump()
+    carried = {key: named[key] for key in CARRIED_KEYS if named[key]}
+    finish = _call("finish_step", summary=f"{len(worksheet.questions)} questions to answer.", frontmatter=carried)
     content = "\n\n".join(parts)
     return _reply(
         _call("write_planning_artifact", filename=run.setup["document"], content=content, mode="append"), finish
