@@ -1,7 +1,9 @@
 """The errors that the library raises. The command line translates each of them once."""
 
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class BmadError(Exception):
@@ -36,6 +38,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 
 def missing_extra(extra: str, purpose: str) -> InputError:
-    return InputError(
-        "missing_extra", f"{purpose} needs the {extra} extra. In bmad-graph's folder, run: pip install '.[{extra}]'"
-    )
+    """The command names this interpreter: in any other, an installer would seek our name in a registry."""
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    install = f"{python} -m pip install" if find_spec("pip") else f"uv pip install --python {python}"
+    return InputError("missing_extra", f'{purpose} needs the {extra} extra. Run: {install} "bmad-graph[{extra}]"')

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from bmad_graph._errors import InputError, did_you_mean
+from bmad_graph._errors import InputError, did_you_mean, missing_extra
 from bmad_graph._models import environment
 
 OUTLINE = "outline"
@@ -22,6 +22,7 @@ MAX_NAME_LENGTH = 300
 _GOOGLE_NAME = re.compile(r"\w[\w.@-]*(/\w[\w.@-]*)*", re.ASCII)
 _ANY_NAME = re.compile(r"\S(.*\S)?")
 
+_OPENAI_EXTRA = "the openai extra"
 _CHOICES = (
     "For Gemini, set GOOGLE_API_KEY. For Vertex AI, set GOOGLE_GENAI_USE_VERTEXAI=true and GOOGLE_CLOUD_PROJECT. "
     "For an OpenAI-compatible endpoint, set OPENAI_BASE_URL or OPENAI_API_KEY, and pass --model openai:NAME. "
@@ -48,13 +49,16 @@ def choose_model(candidates: Sequence[str]) -> str:
         word if (word := text.strip().lower()) in (OUTLINE, ASSISTANT) else parse_model_name(text)
         for text in candidates
     ]
-    obstacles = []
+    obstacles, lacks_only_the_extra = [], False
     for name in names:
         if isinstance(name, str):
             return name
         if not (needs := _unmet_needs(name)):
             return str(name)
         obstacles.append(f"{name} needs {' and '.join(needs)}")
+        lacks_only_the_extra |= needs == [_OPENAI_EXTRA]
+    if lacks_only_the_extra:
+        raise missing_extra("openai", "An OpenAI-compatible model")
     cause = "; ".join(obstacles) or "none is listed"
     raise InputError("no_credentials", f"No model can be used: {cause}. {_CHOICES}")
 
@@ -88,9 +92,7 @@ def _unmet_needs(name: ModelName) -> list[str]:
     if name.provider == OPENAI:
         url, key = environment.openai_url(), environment.openai_key()
         needs = [] if url or key else ["OPENAI_BASE_URL or OPENAI_API_KEY"]
-        if find_spec("langchain_openai") is None:
-            needs.append('the openai extra (in a clone of bmad_graph, run: pip install ".[openai]")')
-        return needs
+        return needs if find_spec("langchain_openai") else [*needs, _OPENAI_EXTRA]
     # Each address is read here so that a malformed one is refused before a run starts.
     if name.on_vertex:
         environment.vertex_url()

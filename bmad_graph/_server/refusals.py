@@ -21,7 +21,7 @@ _CODES = {
     413: "body_too_large",
     429: "queue_full too_many_streams",
     500: "config_not_loaded invalid_agent_file damaged_run newer_format bad_settings no_pack "
-    "no_credentials unknown_model catalog_not_found repository_not_found unwritable_folder",
+    "no_credentials missing_extra unknown_model catalog_not_found repository_not_found unwritable_folder",
     503: "jira_unavailable state_unreachable no_temporal",
 }
 _STATUSES = {code: status for status, codes in _CODES.items() for code in codes.split()}

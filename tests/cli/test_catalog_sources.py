@@ -74,7 +74,7 @@ def test_a_missing_extra_names_its_install_command(cli, mini, monkeypatch, modul
     monkeypatch.setitem(sys.modules, module, None)
     outcome = cli("catalog", "search", "vendor", "--catalog", source)
     assert outcome.code == 2
-    assert f"pip install '.[{extra}]'" in outcome.err
+    assert f'"bmad-graph[{extra}]"' in outcome.err and sys.executable in outcome.err
 
 
 @pytest.mark.parametrize("command", [["sync"], ["export", "out.jsonl"]])

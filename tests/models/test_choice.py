@@ -79,7 +79,8 @@ def test_having_no_credentials_names_the_choices(choose, candidates):
 
 def test_a_missing_extra_names_its_install_command(choose, monkeypatch):
     monkeypatch.setattr("bmad_graph._models.choice.find_spec", lambda _: None)
-    assert 'pip install ".[openai]"' in choose(["openai:llama3"], LOCAL).message
+    message = choose([DEFAULT_MODEL, "openai:llama3"], LOCAL).message
+    assert message.endswith('"bmad-graph[openai]"') and "OPENAI_API_KEY" not in message
 
 
 @pytest.mark.parametrize(
