@@ -13,7 +13,7 @@ from bmad_graph._checks.trace.report import trace_documents
 from bmad_graph._discovery.sources import Sources
 from bmad_graph._documents.digests import body_digest
 from bmad_graph._documents.inputs import documents_under, parts_of, read_parts
-from bmad_graph._documents.marks import INPUT_DIGESTS_KEY, INPUTS_KEY
+from bmad_graph._documents.marks import INPUT_DIGESTS_KEY, INPUTS_KEY, OUTLINE_SUFFIX
 from bmad_graph._errors import InputError, did_you_mean
 from bmad_graph._text.files import is_there, read_text
 from bmad_graph._text.frontmatter import parse_page
@@ -79,7 +79,10 @@ def _files(path: Path) -> list[Path]:
     found = parts_of(path) if (path / "index.md").is_file() else _shards_in_order(documents_under(path))
     files = [file for file in found if not _NOT_A_PLAN.search(file.relative_to(path).as_posix())]
     if not files:
-        raise InputError("missing_input", f"{path} holds no Markdown document. Name one, or a folder that has some.")
+        aside = " An outline is none." if any(path.rglob(f"*{OUTLINE_SUFFIX}")) else ""
+        raise InputError(
+            "missing_input", f"{path} holds no Markdown document.{aside} Name one, or a folder that has some."
+        )
     return files
 
 
@@ -93,7 +96,9 @@ def _changed_inputs(project: Path, texts: dict[Path, str]) -> Iterator[PlacedFin
         stored = parse_page(text).values.get(INPUT_DIGESTS_KEY)
         for name, digest in stored.items() if isinstance(stored, dict) else ():
             now = digest_now(project, path, str(name))
-            if now != str(digest):
+            # Documents that were copied together are checked together, as their trace is.
+            beside = texts.get(path.with_name(Path(str(name)).name or path.name))
+            if now != str(digest) and (beside is None or body_digest(beside) != str(digest)):
                 code, state = ("changed_input", "has changed") if now else ("missing_input", "has gone")
                 message = f"Its input {name} {state} since it was written. Review it, or run its workflow again."
                 line = text.count("\n", 0, max(text.find(INPUT_DIGESTS_KEY), 0)) + 1

@@ -169,3 +169,18 @@ def test_a_copy_keeps_to_its_own_prd_and_no_input_leads_outside(two_tickets, che
     Path("prd.md").unlink()
     Path("epics.md").write_text(Path("epics.md").read_text().replace(prd, f"../{prd}"))
     assert check("epics.md", "--json")[1]["files"] == ["epics.md"]
+
+
+def test_a_copy_is_not_stale_because_the_original_has_moved_on(two_tickets, check):
+    prd, _ = two_tickets[0]
+    Path("copy").mkdir()
+    shutil.copy(prd, "copy")
+    Path("copy/design.md").write_text(f"---\ninputDigests:\n  {prd}: '{body_digest(Path(prd).read_text())}'\n---\n# A")
+    Path(prd).write_text("# Another PRD")
+    assert placed(check("copy", "--json")[1]) == []
+    assert placed(check("copy/design.md", "--json")[1]) == [("changed_input", "copy/design.md", 2)]
+
+
+def test_a_folder_of_outlines_says_why_it_has_nothing_to_check(tmp_path, check):
+    (tmp_path / "prd.outline.md").write_text("# Worksheet")
+    assert "An outline is none" in check(str(tmp_path), "--json")[1]["error"]["message"]
