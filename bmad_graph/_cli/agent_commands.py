@@ -29,7 +29,7 @@ app = Typer(
 
 @app.command(hidden=True)
 def show(
-    agent_id: Annotated[str | None, Argument(metavar="[ID]", help="An agent's id or name.")] = None,
+    agent_id: Annotated[str | None, Argument(metavar="ID", help="An agent's id or name.")] = None,
     project: Project = None,
     as_json: AsJson = False,
 ) -> None:

@@ -64,7 +64,9 @@ def sync(
 
 @app.command()
 def search(
-    text: Annotated[str, Argument(help="A question, a name or a % pattern. `-` reads one a line from stdin.")],
+    text: Annotated[
+        str, Argument(metavar="TEXT", help="A question, a name or a % pattern. `-` reads one a line from stdin.")
+    ],
     limit: Annotated[int, Option("--limit", metavar="N", min=1, max=1000, help="How many tables to show.")] = 10,
     catalog: options.Catalogs = None,
     repo: options.Repos = None,
@@ -89,7 +91,7 @@ def search(
 
 @app.command()
 def export(
-    file: Annotated[Path, Argument(help="The .jsonl snapshot to write.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="The .jsonl snapshot to write.")],
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")] = False,
     catalog: options.Catalogs = None,
     repo: options.Repos = None,

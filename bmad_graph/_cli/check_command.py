@@ -11,7 +11,7 @@ from bmad_graph._cli.output import note, print_json
 
 
 def check(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Documents, sharded documents or folders.")],
+    paths: Annotated[list[Path], Argument(metavar="PATH", help="Documents, sharded documents or folders.")],
     catalog: options.Catalogs = None,
     repo: options.Repos = None,
     project: options.Project = None,

@@ -11,7 +11,7 @@ from bmad_graph._cli.output import print_json
 def diff(
     first: options.SessionId,
     second: Annotated[
-        str | None, Argument(metavar="[OTHER]", help="Default: ID is a fork, set against its source.")
+        str | None, Argument(metavar="OTHER", help="Default: ID is a fork, set against its source.")
     ] = None,
     project: options.Project = None,
     as_json: options.AsJson = False,

@@ -22,7 +22,7 @@ _COMMENT = {"unchanged": "has its comment", "skipped": "gets its comment when th
 @app.command()
 def export(
     path: Annotated[
-        Path | None, Argument(metavar="[PATH]", help="An epics document, whole or sharded. Default: the project's.")
+        Path | None, Argument(metavar="PATH", help="An epics document, whole or sharded. Default: the project's.")
     ] = None,
     apply: Annotated[bool, Option("--apply", help="Write to Jira. Without it, only show what would change.")] = False,
     jira_project: Annotated[

@@ -13,7 +13,7 @@ MAX_DAYS = 36_500
 
 def prune(
     session_ids: Annotated[
-        list[str] | None, Argument(metavar="[ID]...", help="Runs to delete, whatever their status.")
+        list[str] | None, Argument(metavar="ID", help="Runs to delete, whatever their status.")
     ] = None,
     older_than: Annotated[
         int | None,
@@ -25,6 +25,8 @@ def prune(
     as_json: options.AsJson = False,
 ) -> None:
     """Delete the stored state of old runs. Their documents stay."""
+    from bmad_graph._cli.summary import print_runs
+    from bmad_graph._runs.history import list_runs
     from bmad_graph._runs.pruning import delete_run, idle_runs, named_runs
 
     if bool(session_ids) == (older_than is not None):
@@ -48,6 +50,9 @@ def prune(
         print_json({"runs": chosen, "applied": apply})
     elif not chosen:
         print("No run is to be deleted.")
+    elif apply:
+        print(*chosen, f"Deleted {counted(len(chosen), 'run')}.", sep="\n")
     else:
-        runs = counted(len(chosen), "run")
-        print(*chosen, f"Deleted {runs}." if apply else f"Add --apply to delete {runs}. Documents stay.", sep="\n")
+        records = {each.result.session_id: each for each in list_runs(folder)[0]}
+        print_runs([records[each] for each in chosen if each in records], sorted(set(chosen) - records.keys()))
+        print(f"Add --apply to delete {counted(len(chosen), 'run')}. Documents stay.")

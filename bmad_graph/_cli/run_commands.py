@@ -7,14 +7,14 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from bmad_graph._cli import options
-from bmad_graph._cli.output import note, print_json, print_table
+from bmad_graph._cli.output import note, print_json
 from bmad_graph._errors import InputError
 
 
 def run(
     workflow: Annotated[
         list[str] | None,
-        Argument(metavar="[NAME]...", help="Workflows in order, or `plan`. Default: the brief's goal."),
+        Argument(metavar="NAME", help="Workflows in order, or `plan`. Default: the brief's goal."),
     ] = None,
     input: Annotated[
         Path | None, Option("--input", metavar="FILE", help="The brief: JSON or Markdown. Default: bmad_input.json.")
@@ -112,6 +112,7 @@ def fork(
 
 def runs(project: options.Project = None, as_json: options.AsJson = False) -> None:
     """List the project's runs, newest first."""
+    from bmad_graph._cli.summary import print_runs
     from bmad_graph._runs.history import list_runs
 
     records, problems = list_runs(options.project_folder(project))
@@ -120,18 +121,7 @@ def runs(project: options.Project = None, as_json: options.AsJson = False) -> No
     if as_json:
         print_json({"runs": [{**r.result.model_dump(mode="json"), "created": r.created.isoformat()} for r in records]})
     elif records:
-        rows = [
-            (
-                record.result.session_id,
-                f"{record.created.astimezone():%Y-%m-%d %H:%M}",
-                record.result.workflow,
-                record.result.status,
-                str(len(record.result.steps_completed)),
-                record.brief.jira_ticket or record.brief.problem_statement[:50],
-            )
-            for record in records
-        ]
-        print_table(("ID", "STARTED", "WORKFLOW", "STATUS", "STEPS", "BRIEF"), rows)
+        print_runs(records)
     else:
         print("No runs yet. Start one with: bmad-graph run NAME")
 

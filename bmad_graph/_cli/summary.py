@@ -4,12 +4,13 @@ import shlex
 import shutil
 import sys
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bmad_graph._cli.output import counted, note, one_line, print_json
+from bmad_graph._cli.output import counted, note, one_line, print_json, print_table
 from bmad_graph._store.events import Usage
-from bmad_graph._store.record import FINISHED, BmadResult
+from bmad_graph._store.record import FINISHED, BmadResult, RunRecord, is_damaged
 
 MAX_ITEMS = 8
 
@@ -27,10 +28,26 @@ def print_result(result: BmadResult, project: Path, project_flag: Path | None, *
         _print_for_people(result, project, None if in_full else f"bmad-graph show {suffix}")
     if result.error:
         note(f"error: {result.error['message']}")
-    if result.status not in (*FINISHED, "running"):
+    if result.status not in (*FINISHED, "running") and not is_damaged(result):
         done = f" after {counted(len(result.steps_completed), 'step')}" if result.steps_completed else ""
         note(f"The run is saved{done}.")
         note(f"Continue with: bmad-graph resume {suffix}{_what_it_needs(result)}")
+
+
+def print_runs(records: Sequence[RunRecord], unreadable: Sequence[str] = ()) -> None:
+    rows: list[Sequence[str]] = [
+        (
+            record.result.session_id,
+            f"{record.created.astimezone():%Y-%m-%d %H:%M}",
+            record.result.workflow,
+            record.result.status,
+            str(len(record.result.steps_completed)),
+            record.brief.jira_ticket or record.brief.problem_statement[:50],
+        )
+        for record in records
+    ]
+    rows += [(session_id, "", "", "unreadable", "", "") for session_id in unreadable]
+    print_table(("ID", "STARTED", "WORKFLOW", "STATUS", "STEPS", "BRIEF"), rows)
 
 
 def _what_it_needs(result: BmadResult) -> str:

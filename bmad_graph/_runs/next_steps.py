@@ -18,8 +18,9 @@ from bmad_graph._runs.history import list_runs
 from bmad_graph._runs.itinerary import Stop, itinerary, plan_names
 from bmad_graph._runs.same_brief import SameBrief, default_brief
 from bmad_graph._runs.stocktaking import Found, is_story, take_stock, tickets_in
+from bmad_graph._settings import located
 from bmad_graph._store.brief import Brief
-from bmad_graph._store.record import FINISHED, RunRecord
+from bmad_graph._store.record import FINISHED, RunRecord, is_damaged
 from bmad_graph._workflow.revision import can_be_updated
 
 FIRST_PROMPT, LATER_PROMPT = "What is wrong, and for whom", "Build on the documents so far."
@@ -74,6 +75,8 @@ class _Adviser:
     def __init__(self, host: Host, ticket: str | None, stock: dict[str, list[Found]], records: list[RunRecord]) -> None:
         self._host, self._ticket, self._stock, self._records = host, ticket, stock, records
         own = [each for each in records if each.brief.jira_ticket == ticket and not each.fork]
+        if folder := host.settings.output_dir:
+            own = [each for each in own if _output_dir(each) and located(host.project, _output_dir(each)) == folder]
         self._real = [each for each in own if each.model != "outline"]
         self._brief = SameBrief(host, ticket, self._real or own)
         self._flags = self._brief.flags(LATER_PROMPT if any(stock.values()) else FIRST_PROMPT)
@@ -183,20 +186,27 @@ class _Adviser:
 def _caveats(records: Sequence[RunRecord], advice: Sequence[Advice]) -> Iterator[str]:
     if records and records[0].result.status == "outline":
         yield "The last run wrote an outline, which is no document. To see if a model is set up: bmad-graph doctor"
+    yield from (each.result.error["message"] for each in records[:1] if each.result.error and is_damaged(each.result))
     if any("--jira" in each.arguments for each in advice) and not is_set_up():
         yield "Jira is not set up here. In place of --jira, pass --input with a brief that has this jira_ticket."
 
 
 def _unfinished(records: Sequence[RunRecord]) -> list[RunRecord]:
     """Leaves out a run whose work a later one has taken over. `records` are newest first."""
-    unfinished, taken = [], set[tuple[str | None, str]]()
+    unfinished, taken = [], set[tuple[str | None, str, str]]()
     for record in records:
-        ticket, status = record.brief.jira_ticket, record.result.status
-        if status not in (*FINISHED, "cancelled") and (ticket, _workflows_left(record)[0]) not in taken:
+        if record.result.status == "cancelled" or is_damaged(record.result):
+            continue
+        place = record.brief.jira_ticket, _output_dir(record)
+        if record.result.status not in FINISHED and (*place, _workflows_left(record)[0]) not in taken:
             unfinished.append(record)
-        if not record.fork and record.model != "outline" and status != "cancelled":
-            taken |= {(ticket, short_name(name)) for name in record.result.workflow.split()}
+        if not record.fork and record.model != "outline":
+            taken |= {(*place, short_name(name)) for name in record.result.workflow.split()}
     return unfinished
+
+
+def _output_dir(record: RunRecord) -> str:
+    return next(iter(record.paths.get("output_dir", [])), "")
 
 
 def _workflows_left(record: RunRecord) -> list[str]:

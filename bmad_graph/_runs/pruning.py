@@ -10,19 +10,20 @@ from bmad_graph._runs.history import list_runs
 from bmad_graph._runs.launch import holding_session
 from bmad_graph._store import locks
 from bmad_graph._store.record import FINISHED, RunRecord
-from bmad_graph._store.run_store import RunStore, state_folder
+from bmad_graph._store.run_store import RunStore, session_ids, state_folder
 
 _UNDER_WAY = ("running", "queued")
 
 
-def named_runs(project: Path, session_ids: Sequence[str]) -> list[str]:
+def named_runs(project: Path, names: Sequence[str]) -> list[str]:
     """Whatever their status, damaged ones too. One that is unknown or going on is an error."""
-    for session_id in session_ids:
-        if not (store := RunStore(project, session_id)).exists:
-            store.load()
+    known = session_ids(project)
+    for session_id in names:
+        if session_id not in known:
+            RunStore(project, session_id).load()
         if locks.holder_note(project, locks.session_lock(session_id)) is not None:
             raise locks.session_in_use(session_id)
-    return list(dict.fromkeys(session_ids))
+    return list(dict.fromkeys(names))
 
 
 def idle_runs(project: Path, days: float, *, unfinished: bool) -> tuple[list[str], list[str]]:

@@ -39,6 +39,11 @@ class BmadResult(BaseModel):
     error: dict[str, str] | None = None
 
 
+def is_damaged(result: BmadResult) -> bool:
+    """Resuming such a run fails in the same way, until its files are restored."""
+    return bool(result.error and result.error["code"] == "damaged_run")
+
+
 class Stage(BaseModel):
     """One of a run's workflows."""
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from bmad_graph._documents.folder import OutputFolder
 
 STATE_FOLDER = ".bmad-graph"
-RECORD, CANCEL, _STARTS = "run.json", "cancel", "starts.json"
+RECORD, CANCEL, _STARTS, _EVENTS = "run.json", "cancel", "starts.json", "events.jsonl"
 
 _Event = TypeVar("_Event", bound=BaseModel)
 _SESSION_ID = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,78}[A-Za-z0-9_-])?")
@@ -55,7 +55,9 @@ def state_folder(project: Path) -> Path:
 def session_ids(project: Path) -> list[str]:
     if database := database_for(project):
         return sorted(session_id for (session_id,) in database.rows("SELECT session FROM runs"))
-    return sorted(path.parent.name for path in (project / STATE_FOLDER).glob("runs/*/run.json"))
+    # A run that has lost its record is listed too, so that it can be reported and deleted.
+    files = (path for part in (RECORD, _EVENTS) for path in (project / STATE_FOLDER).glob(f"runs/*/{part}"))
+    return sorted({path.parent.name for path in files})
 
 
 def _is_json(line: bytes) -> bool:
@@ -92,6 +94,8 @@ class RunStore:
 
     def load(self) -> RunRecord:
         if (data := self._read(RECORD)) is None:
+            if self._has(_EVENTS):
+                raise InputError("damaged_run", self.damage_report(RECORD))
             near = did_you_mean(self.session_id, session_ids(self.project))
             raise InputError(
                 "unknown_run", f"There is no run {self.session_id!r}.{near} List runs with: bmad-graph runs"
@@ -187,14 +191,14 @@ class RunStore:
 
     def log(self, event: Event) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        with (self.folder / "events.jsonl").open("ab+") as file:
+        with (self.folder / _EVENTS).open("ab+") as file:
             # A kill may have cut the last line short.
             cut = file.tell() > 0 and file.seek(-1, 2) >= 0 and file.read(1) != b"\n"
             file.write(b"\n" * cut + event.model_dump_json().encode() + b"\n")
 
     def event_lines(self, after: int = 0) -> list[str]:
         """The logged events as JSON, but for the first `after`. A line that is half written is no event."""
-        log = self.folder / "events.jsonl"
+        log = self.folder / _EVENTS
         *ended, _ = log.read_bytes().split(b"\n") if log.exists() else [b""]
         return [line.decode() for line in ended if _is_json(line)][after:]
 
@@ -224,7 +228,7 @@ class RunStore:
     def damage_report(self, part: str) -> str:
         return (
             f"{self.folder / part} is missing or damaged. Restore the run's folder from a copy, "
-            "or start a new run: it continues from the document on disk."
+            "or start a new run: it continues from the document on disk. `prune` deletes this one."
         )
 
     def _has(self, part: str) -> bool:
@@ -241,4 +245,4 @@ class RunStore:
 
     def _lines_of(self, kind: str) -> list[bytes]:
         mark = f'"type":"{kind}"'.encode()
-        return [line for line in (self._read("events.jsonl") or b"").splitlines() if mark in line]
+        return [line for line in (self._read(_EVENTS) or b"").splitlines() if mark in line]

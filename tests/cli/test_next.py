@@ -188,3 +188,22 @@ def test_an_uncited_requirement_is_work_left(starter, gemini, cli, look):
 
     starter.add({PRD: f"{TEXT}- FR2: A clerk merges two.\n- FR2: Finance gets a report.\n", EPICS: STORY + "FR2\n"})
     assert look()[1:] == ([f"check {PRD} {EPICS}"], [])
+
+
+def test_runs_in_different_output_folders_do_not_take_over_each_other(starter, gemini, cli, look):
+    for name in "ab":
+        cli("run", "create-prd", "--prompt", name, "--review", "all", "--session-id", name, "--output-dir", name)
+    assert look()[1] == ["resume b", "resume a"]
+    _, required, optional = look("--output-dir", "a")
+    assert (required, optional[0]) == (["resume a"], "resume b")
+
+
+def test_a_damaged_run_is_not_advised_and_a_new_one_is(starter, gemini, cli, look):
+    cli("run", "create-prd", "--prompt", "Twins", "--review", "step-03-scope", "--session-id", "a")
+    (starter.root / ".bmad-graph/runs/a/checkpoints.sqlite").write_bytes(b"noise" * 1000)
+    outcome = cli("resume", "a", "--answer", "continue")
+    assert "start a new run" in outcome.err and "resume a" not in outcome.err
+    assert "checkpoints.sqlite is missing or damaged" in cli("next").err
+    (command,) = look()[1]
+    follow(cli, command)
+    assert look()[0]["create-prd"] == "done"

@@ -29,7 +29,8 @@ def runs(cli, mini, gemini):
 
 def test_old_finished_runs_go_and_documents_stay(cli, mini, runs):
     before = mini.contents()
-    assert cli("prune", "--older-than", 30).out.splitlines()[0] == "old"
+    _, row, _ = cli("prune", "--older-than", 30).out.splitlines()
+    assert re.match(r"old +2020-\S+ \S+ +plan +outline", row)
     assert mini.contents() == before
 
     assert cli("prune", "--older-than", 30, "--apply", "--json").json == {"runs": ["old"], "applied": True}
@@ -59,3 +60,11 @@ def test_a_named_run_goes_even_if_it_is_damaged_but_not_while_it_runs(cli, mini)
 @pytest.mark.parametrize("arguments", [(), ("one", "--older-than", 1), ("--older-than", -1), ("..",)])
 def test_an_unclear_choice_is_refused(cli, arguments):
     assert cli("prune", *arguments, "--apply").code == 2
+
+
+def test_a_run_that_has_lost_its_record_is_reported_and_can_be_deleted(cli, mini):
+    cli("run", "--model", "outline", "--session-id", "one")
+    (folder := RunStore(mini.root, "one").folder).joinpath("run.json").unlink()
+    assert "run.json is missing or damaged" in cli("runs").err
+    assert cli("prune", "one", "--apply").code == 0
+    assert not folder.exists()
