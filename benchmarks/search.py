@@ -13,7 +13,7 @@ from unittest.mock import patch
 from search_scale import report_scale
 
 from bmad_graph._discovery.catalogs.snapshot import Snapshot
-from bmad_graph._discovery.search import build, ranking, vocabulary
+from bmad_graph._discovery.search import ranking, vocabulary, weights
 from bmad_graph._discovery.search.cache import open_index
 from bmad_graph._discovery.search.query import TOKENIZER, parse, prose_terms
 
@@ -23,7 +23,7 @@ ABLATIONS = {
     "common abbreviations": (vocabulary, "ABBREVIATIONS", {}),
     "guessed abbreviations": (ranking, "GUESS_WEIGHT", 0),
     "word pairs": (ranking, "PAIR_WEIGHT", 0),
-    "field weights": (build, "FIELD_WEIGHTS", dict.fromkeys(build.FIELD_WEIGHTS, 1.0)),
+    "field weights": (weights, "FIELD_WEIGHTS", dict.fromkeys(weights.FIELD_WEIGHTS, 1.0)),
     "name coverage": (ranking, "COVERAGE_WEIGHT", 0),
     "schema fit": (ranking, "SCHEMA_WEIGHT", 0),
     "join neighbours": (ranking, "JOIN_WEIGHT", 0),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bmad_graph._discovery.search import cache
+from bmad_graph._discovery.search import build, cache
 from bmad_graph._discovery.sources import Sources
 from bmad_graph._errors import InputError
 
@@ -17,7 +17,7 @@ print(Sources(Path(), [Path("catalog.jsonl")], [], Path("cache")).catalogs.searc
 DIE_WHILE_BUILDING = """
 import os
 from bmad_graph._discovery.search import build
-build._store_families = lambda *_: os._exit(9)
+build.FamilyWriter = lambda *_: os._exit(9)
 """
 
 
@@ -45,7 +45,7 @@ def test_the_index_is_reused_after_the_project_moves(snapshot, tmp_path, monkeyp
     snapshot("c.s.bill", file="here/catalog.jsonl")
     opened(tmp_path / "here").describe()
     moved = (tmp_path / "here").rename(tmp_path / "there #1 100%")
-    monkeypatch.delattr(cache, "write_index")
+    monkeypatch.delattr(build, "write_index")
     assert opened(moved).catalogs.table("s.bill").full_name == "c.s.bill"
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bmad_graph._discovery.catalogs.source import Catalog
-from bmad_graph._discovery.search import cache, ranking
+from bmad_graph._discovery.search import build, cache, ranking
 from bmad_graph._discovery.search.query import parse, split_words
 from bmad_graph._discovery.tables import Column, ForeignKey, Table
 
@@ -178,7 +178,7 @@ def test_odd_catalogs_can_be_searched(index):
 def test_an_index_of_another_format_is_rebuilt(index, monkeypatch, tmp_path):
     with monkeypatch.context() as older:
         older.setattr(cache, "FORMAT", 1)
-        older.setattr(cache, "write_index", lambda path, _: path.touch())
+        older.setattr(build, "write_index", lambda path, _: path.touch())
         index("c.s.bill")
     assert names(index("c.s.bill"), "bill") == ["c.s.bill"]
 

@@ -14,7 +14,6 @@ from filelock import FileLock
 
 from bmad_graph._discovery.catalogs.merging import merged_tables
 from bmad_graph._discovery.catalogs.source import Catalog
-from bmad_graph._discovery.search.build import write_index
 from bmad_graph._discovery.search.index import TableIndex
 from bmad_graph._discovery.search.stored import FORMAT
 from bmad_graph._errors import InputError
@@ -50,6 +49,8 @@ def _find(folder: Path, key: str) -> Path | None:
 
 
 def _build(folder: Path, key: str, sources: Sequence[Catalog]) -> Path:
+    from bmad_graph._discovery.search.build import write_index
+
     scratch = folder / "catalog.partial"
     scratch.unlink(missing_ok=True)  # Left by a build that was killed.
     try:

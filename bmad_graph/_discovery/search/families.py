@@ -1,6 +1,7 @@
 """Tables that are one thing to a reader: the date shards of a table, and its copies in other catalogs."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
@@ -28,10 +29,14 @@ class Outline(NamedTuple):
     references: list[str]
     lineage: list[str]
 
+    def characters(self) -> int:
+        return len(self.full_name) + sum(map(len, self.columns)) + len(self.remarks)
+
 
 class Family:
     def __init__(self, first: Outline) -> None:
         self.first = first
+        self.characters = first.characters()
         self.members = [(first.number, first.full_name)]
         self.columns = dict.fromkeys(first.columns)
         self.remarks = {first.remarks: None}
@@ -46,10 +51,28 @@ class Family:
 
     def add(self, table: Outline) -> None:
         self.members.append((table.number, table.full_name))
+        self.characters += table.characters()
         self.columns |= dict.fromkeys(table.columns)
         self.remarks[table.remarks] = None
         self.references.update(table.references)
         self.lineage.update(table.lineage)
+
+    def remark_words(self) -> list[str]:
+        """Each as often as it is in the member that says it most."""
+        if len(self.remarks) == 1:
+            return split_words(self.first.remarks)
+        most: Counter[str] = Counter()
+        for remarks in self.remarks:
+            most |= Counter(split_words(remarks))
+        return list(most.elements())
+
+    def places(self) -> set[str]:
+        """The catalogs, schemas and dates of its members."""
+        places: set[str] = set()
+        for _, full_name in self.members:
+            *place, name = full_name.split(".")
+            places.update(place, dates_in(name))
+        return places
 
     def by_preference(self) -> list[tuple[int, str]]:
         """Production before its copies, then the newest shard, then the table that was listed first."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from bmad_graph._discovery.search.families import is_production
 from bmad_graph._discovery.search.query import Pattern, Query, Scope, Words, fold, interleave, split_words
 from bmad_graph._discovery.search.ranking import Ranker, Term
-from bmad_graph._discovery.search.stored import numbers, unpack
+from bmad_graph._discovery.search.stored import key_of, numbers, unpack
 from bmad_graph._discovery.tables import Column, Table, TableHit
 
 _SHORTEST_FIRST = "ORDER BY length(folded_name), full_name"
@@ -71,7 +71,7 @@ class TableIndex:
     @cached_property
     def _column_names(self) -> str:
         """Parted by NUL: a search through one text is many times quicker than one through rows."""
-        return str(self._database.execute("SELECT names FROM column_names").fetchone()[0].decode())
+        return "\0".join(names.decode() for (names,) in self._database.execute("SELECT names FROM column_names"))
 
     def _ranking(self, query: Query, terms: list[Term], limit: int) -> dict[int, set[int] | None]:
         """Families in order, each with the tables from which its stand-in must come, or None for any."""
@@ -111,7 +111,7 @@ class TableIndex:
         return [number for number, folded in rows if f".{folded}".endswith(f".{name}")]
 
     def _holders(self, column: str) -> Sequence[int]:
-        rows = self._database.execute("SELECT tables FROM columns WHERE folded_name = ?", (column,))
+        rows = self._database.execute("SELECT tables FROM columns WHERE key = ?", (key_of(column),))
         return numbers(b"".join(tables for (tables,) in rows))
 
     def _owners(self, qualified_column: str) -> list[int]:

@@ -1,12 +1,17 @@
 """Which tables are used together: by declared keys, by lineage, and by key columns that they share."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import permutations
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise, permutations, product
 
-from bmad_graph._discovery.search.families import Family
+import numpy as np
+from numpy.typing import NDArray
+
+from bmad_graph._discovery.search.arrays import run_starts
+from bmad_graph._discovery.search.families import Family, kinship
 from bmad_graph._discovery.search.query import fold
-from bmad_graph._discovery.search.vocabulary import Name, Vocabulary
+from bmad_graph._discovery.search.vocabulary import Vocabulary
 
 MAX_FAN_OUT = 12
 """A key that more tables share, such as `tenant_id`, says nothing about any two of them."""
@@ -15,6 +20,8 @@ _LAYER_PREFIXES = ("dim", "fact", "fct", "stg", "raw", "tbl", "lkp", "ref", "d",
 
 _Subject = tuple[str, tuple[str, ...]]
 """A schema, and the terms of what a table holds or a key identifies in it."""
+_Links = NDArray[np.uint32]
+"""Each row is a source and a target."""
 
 
 class Joins:
@@ -22,15 +29,23 @@ class Joins:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        self._endings = set(map(vocabulary.term, _KEY_ENDINGS))
+        self.key_endings = set(map(vocabulary.term, _KEY_ENDINGS))
         self._prefixes = set(map(vocabulary.term, _LAYER_PREFIXES))
         self._by_full_name: dict[str, int] = {}
-        self._by_subject: dict[_Subject, list[int]] = defaultdict(list)
-        self._holders: dict[_Subject, list[int]] = defaultdict(list)
         self._references: list[tuple[int, str]] = []
         self._lineage: list[tuple[int, str]] = []
+        self._schema_name = ""
+        self._by_subject: dict[_Subject, list[int]] = defaultdict(list)
+        self._holders: dict[_Subject, list[int]] = defaultdict(list)
+        self._inferred = array("I")
+        self._peers: dict[int, array[int]] = defaultdict(lambda: array("I"))
+        """Links between the holders of a key, by how many others hold it."""
 
-    def add(self, number: int, family: Family, columns: list[Name]) -> None:
+    def add(self, number: int, family: Family, columns: Iterable[str]) -> None:
+        """Families come in order of kinship. Only the `columns` that end in one of `key_endings` matter."""
+        if (schema_name := kinship(family.first.full_name).partition(".")[0]) != self._schema_name:
+            self._schema_name = schema_name
+            self._link_by_keys()
         schema = fold(family.first.full_name).rpartition(".")[0]
         self._by_full_name |= {fold(full_name): number for _, full_name in family.members}
         self._references += [(number, fold(name)) for name in family.references]
@@ -38,33 +53,58 @@ class Joins:
         subject = self._vocabulary.name(family.first.full_name.rpartition(".")[2])[0]
         is_prefixed = len(subject) > 1 and subject[0] in self._prefixes
         self._by_subject[schema, subject[is_prefixed:]].append(number)
-        for key in {parts[:-1] for parts, _ in columns if len(parts) > 1 and parts[-1] in self._endings}:
+        names = map(self._vocabulary.name, columns)
+        for key in {parts[:-1] for parts, _ in names if len(parts) > 1 and parts[-1] in self.key_endings}:
             self._holders[schema, key].append(number)
 
-    def neighbours(self) -> dict[int, dict[int, float]]:
-        """For each family, the strength of its link to others, from 0 to 1."""
-        strengths: dict[int, dict[int, float]] = defaultdict(dict)
-        for source, target, strength in self._links():
-            if source != target and strength > strengths[source].get(target, 0):
-                strengths[source][target] = round(strength, 2)
-        return strengths
+    def neighbours(self) -> Iterator[tuple[int, list[tuple[int, float]]]]:
+        """Each family that has any, in order, with the strength of its link to each, from 0 to 1."""
+        self._link_by_keys()
+        references = _distinct(self._resolved(self._references), _rows(self._inferred))
+        lineage = self._resolved(self._lineage)
+        kinds = [
+            (references, np.ones(len(references))),
+            _shared(references[:, ::-1]),
+            _shared(_distinct(lineage, lineage[:, ::-1])),
+            *((_rows(peers), np.full(len(peers) // 2, 1 / others)) for others, peers in self._peers.items()),
+        ]
+        links, strengths = map(np.concatenate, zip(*kinds, strict=True))
+        order = np.argsort(_packed(links))
+        order = order[links[order, 0] != links[order, 1]]
+        starts = run_starts(*links[order].T)
+        sources, targets = links[order[starts]].T
+        strengths = np.maximum.reduceat(strengths[order], starts).round(2)
+        for start, end in pairwise([*run_starts(sources).tolist(), len(sources)]):
+            yield int(sources[start]), [*zip(targets[start:end].tolist(), strengths[start:end].tolist(), strict=True)]
 
-    def _links(self) -> Iterator[tuple[int, int, float]]:
-        references = self._resolved(self._references)
+    def _link_by_keys(self) -> None:
+        """Keys link tables only within a schema, so those of one that is done can be forgotten."""
         for subject, holders in self._holders.items():
             owners = self._by_subject.get(subject, [])[:MAX_FAN_OUT]
-            references |= {(holder, owner) for holder in holders for owner in owners if holder != owner}
-            if len(holders) <= MAX_FAN_OUT:
-                yield from ((*pair, 1 / (len(holders) - 1)) for pair in permutations(holders, 2))
-        yield from ((source, target, 1.0) for source, target in references)
-        yield from _shared({(target, source) for source, target in references})
-        lineage = self._resolved(self._lineage)
-        yield from _shared(lineage | {(target, source) for source, target in lineage})
+            self._inferred.extend(chain.from_iterable(link for link in product(holders, owners) if link[0] != link[1]))
+            if 1 < len(holders) <= MAX_FAN_OUT:
+                self._peers[len(holders) - 1].extend(chain.from_iterable(permutations(holders, 2)))
+        self._holders.clear()
+        self._by_subject.clear()
 
-    def _resolved(self, links: list[tuple[int, str]]) -> set[tuple[int, int]]:
-        return {(source, self._by_full_name[name]) for source, name in links if name in self._by_full_name}
+    def _resolved(self, links: list[tuple[int, str]]) -> _Links:
+        found = ((source, self._by_full_name[name]) for source, name in links if name in self._by_full_name)
+        return _rows(chain.from_iterable(found))
 
 
-def _shared(links: set[tuple[int, int]]) -> Iterator[tuple[int, int, float]]:
-    fan_out = Counter(source for source, _ in links)
-    return ((source, target, 1 / fan_out[source]) for source, target in links if fan_out[source] <= MAX_FAN_OUT)
+def _rows(ends: Iterable[int]) -> _Links:
+    return np.fromiter(ends, np.uint32).reshape(-1, 2)
+
+
+def _packed(links: _Links) -> NDArray[np.int64]:
+    return links[:, 0].astype(np.int64) << 32 | links[:, 1]
+
+
+def _distinct(*groups: _Links) -> _Links:
+    links = np.concatenate(groups)
+    return links[np.unique(_packed(links), return_index=True)[1]]
+
+
+def _shared(links: _Links) -> tuple[_Links, NDArray[np.float64]]:
+    fan_out = np.bincount(links[:, 0])[links[:, 0]]
+    return links[fan_out <= MAX_FAN_OUT], 1 / fan_out[fan_out <= MAX_FAN_OUT]

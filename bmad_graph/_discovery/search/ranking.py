@@ -12,7 +12,7 @@ from itertools import chain, compress
 from typing import Any
 
 from bmad_graph._discovery.search.query import STOP_WORDS, Words
-from bmad_graph._discovery.search.stored import rarity
+from bmad_graph._discovery.search.stored import key_of, rarity
 from bmad_graph._discovery.search.vocabulary import ABBREVIATIONS, Vocabulary, shortens
 
 PAIR_WEIGHT = 1.0
@@ -65,7 +65,9 @@ class Ranker:
             shares[self.vocabulary.phrase(pair)[1][-1]] = shares[term("".join(pair))] = PAIR_WEIGHT
         shares |= {term(word): 1.0 for word in (*query.words, *parts(query.words))}
         found = []
-        for text, postings in self._rows("terms", "term", [text for text, share in shares.items() if share]):
+        texts = {key_of(text): text for text, share in shares.items() if share}
+        for key, postings in self._rows("terms", "key", texts):
+            text = texts[key]
             families, weights = memoryview(postings).cast("I")[::2], memoryview(postings).cast("f")[1::2]
             found.append(Term(text, rarity(len(families), self._size) * shares[text], shares[text], families, weights))
         return sorted(found, key=lambda term: (-term.weight, term.text))

@@ -11,7 +11,7 @@ from typing import Any
 
 from bmad_graph._discovery.tables import Column, ForeignKey, Table
 
-FORMAT = f"5 {sys.byteorder}"
+FORMAT = f"6 {sys.byteorder}"
 """Raise it when the schema, `Table` or the indexed terms change, so that cached indexes are rebuilt."""
 
 # Words find families: a table with its date shards and copies. Tables and postings are packed arrays.
@@ -24,22 +24,21 @@ SCHEMA = """
     );
     CREATE TABLE definitions (id INTEGER PRIMARY KEY, definition BLOB);
     CREATE TABLE schemas (name TEXT PRIMARY KEY, tables BLOB);
-    CREATE TABLE columns (folded_name TEXT, tables BLOB);
+    CREATE TABLE columns (key INTEGER PRIMARY KEY, tables BLOB);
     CREATE TABLE column_names (names BLOB);
     CREATE TABLE families (id INTEGER PRIMARY KEY, schema TEXT, name_terms JSON);
     CREATE TABLE members (family INTEGER PRIMARY KEY, tables JSON);
     CREATE TABLE family_of_each_table (families BLOB);
     CREATE TABLE neighbours (family INTEGER PRIMARY KEY, strengths JSON);
-    CREATE TABLE terms (term TEXT, postings BLOB);
+    CREATE TABLE terms (key INTEGER PRIMARY KEY, postings BLOB);
     CREATE TABLE compounds (word TEXT, parts TEXT);
     CREATE TABLE short_words (word TEXT PRIMARY KEY, is_skeleton INTEGER) WITHOUT ROWID;
 """
 INDEXES = """
     CREATE INDEX tables_by_name ON tables (folded_name);
-    CREATE INDEX columns_by_name ON columns (folded_name);
-    CREATE INDEX terms_by_text ON terms (term);
 """
 
+KEY_BASE = 0x2545F4914F6CDD1D
 POSTING = struct.Struct("If")
 """A family, and a term's weight in it."""
 
@@ -62,6 +61,17 @@ def unpack(definition: bytes) -> Table:
         ForeignKey(tuple(own), to, tuple(other)) for own, to, other in record["foreign_keys"]
     )
     return Table(**record)
+
+
+def key_of(text: str) -> int:
+    """What a term or a column's name is stored under: a polynomial hash, as one of SQLite's signed integers.
+
+    The keys of a pair of words follow from those of the two. Texts that shared a key would only find each other.
+    """
+    key = 0
+    for byte in text.encode():
+        key = (key + byte) * KEY_BASE % 2**64
+    return key - 2**64 if key >= 2**63 else key
 
 
 def numbers(stored: bytes = b"") -> "array[int]":

@@ -4,10 +4,9 @@ import math
 import re
 import sqlite3
 import weakref
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import filterfalse, repeat
+from itertools import filterfalse
 from operator import add
 
 from bmad_graph._discovery.search.query import STOP_WORDS, TOKENIZER, split_words
@@ -56,7 +55,7 @@ class Stems(dict[str, str]):
     def learn(self, words: Iterable[str]) -> None:
         """Many words at once are much quicker than one at a time."""
         if new := list(filterfalse(self.__contains__, set(words))):
-            rows = enumerate(ABBREVIATIONS.get(word, word) for word in new)
+            rows = enumerate(map(spelled_out, new))
             self._stemmer.executemany("INSERT INTO words(rowid, word) VALUES (?, ?)", rows)
             stems = [""] * len(new)
             for number, stem in self._stemmer.execute("SELECT doc, term FROM stems ORDER BY doc, offset"):
@@ -69,33 +68,22 @@ class Vocabulary:
     """Callers serialise access."""
 
     def __init__(self, splits: Splits) -> None:
-        self._splits = splits
+        self.splits = splits
         self.stems = Stems()
-        self._plain: dict[str, str] = {}
         self.term = self.stems.__getitem__
         self.name = lru_cache(_CACHED)(self._name)
 
     def parts(self, words: Iterable[str]) -> list[str]:
         """The words, with compounds split."""
-        return [part for word in words for part in self._splits.get(word, (word,))]
+        return [part for word in words for part in self.splits.get(word, (word,))]
 
-    def prose(self, text: str) -> Counter[str]:
-        """The terms of a comment in lower case."""
-        return Counter(map(self.term, filterfalse(STOP_WORDS.__contains__, split_words(text))))
-
-    def expect(self, words: Iterable[str]) -> None:
-        """Get ready for many names that are made of these words."""
-        self.stems.learn(words := set(words))
-        self._plain |= {
-            word: self.term(word) for word in words if word not in self._splits and word not in ABBREVIATIONS
-        }
+    def prose(self, text: str) -> list[str]:
+        """The different terms of a comment in lower case."""
+        return list(dict.fromkeys(map(self.term, filterfalse(STOP_WORDS.__contains__, split_words(text)))))
 
     def _name(self, name: str) -> Name:
-        words = (name.lower() if name.isupper() else name).split("_")
-        if all(parts := tuple(map(self._plain.get, words, repeat("")))):  # As below, in half the time.
-            return parts, (*parts, *map(add, words, parts[1:]))
         words = split_words(name)
-        if not self._splits.keys().isdisjoint(words):
+        if not self.splits.keys().isdisjoint(words):
             parts, terms = self.phrase(self.parts(words))
             return parts, tuple({*terms, *map(self.term, words)})
         return self.phrase(words)
@@ -103,7 +91,11 @@ class Vocabulary:
     def phrase(self, words: Sequence[str]) -> Name:
         """Neighbours joined are terms too, so that "tax id" prefers `tax_id` to `tax_rate` and finds `taxid`."""
         parts = tuple(map(self.term, words))
-        return parts, (*parts, *map(add, map(ABBREVIATIONS.get, words, words), parts[1:]))
+        return parts, (*parts, *map(add, map(spelled_out, words), parts[1:]))
+
+
+def spelled_out(word: str) -> str:
+    return ABBREVIATIONS.get(word, word)
 
 
 def split_compounds(uses: Mapping[str, int]) -> Splits:
@@ -113,11 +105,14 @@ def split_compounds(uses: Mapping[str, int]) -> Splits:
     A rare word also gives up a long, well-known start or end, whatever is left.
     """
 
+    counts = _in_either_number(uses)
+    known = {word for word, used in counts.items() if len(word) >= _SHORTEST_PART or used >= _COMMON} - STOP_WORDS
+
     @lru_cache(_CACHED)
     def best(word: str) -> tuple[str, ...]:
         choices: list[tuple[float, tuple[str, ...]]] = [(count(word), (word,))]
         for cut in range(2, len(word) - 1) if len(word) in COMPOUND_LENGTHS else ():
-            if is_word(word[:cut]) and all(map(is_word, rest := best(word[cut:]))):
+            if word[:cut] in known and known.issuperset(rest := best(word[cut:])):
                 parts = (word[:cut], *rest)
                 choices.append((math.prod(map(count, parts)) ** (1 / len(parts)) / len(rest) ** 2, parts))
         if len(choices) == 1 and count(word) <= _RARE and len(word) in COMPOUND_LENGTHS:
@@ -129,13 +124,19 @@ def split_compounds(uses: Mapping[str, int]) -> Splits:
         return max(choices, key=lambda choice: choice[0])[1]
 
     def count(word: str) -> int:
-        singular = word.removesuffix("s") if len(word) > _SHORTEST_PART else word
-        return uses.get(singular, 0) + (uses.get(f"{singular}s", 0) if len(word) >= _SHORTEST_PART else 0)
-
-    def is_word(word: str) -> bool:
-        return word not in STOP_WORDS and count(word) >= (1 if len(word) >= _SHORTEST_PART else _COMMON)
+        return counts.get(word, 0)
 
     return {word: parts for word in uses if word.isalpha() and len(parts := best(word)) > 1}
+
+
+def _in_either_number(uses: Mapping[str, int]) -> dict[str, int]:
+    """The uses of a singular and of its plural, added up under both."""
+    counts = {}
+    for word in {form for used in uses for form in (used, f"{used}s", used.removesuffix("s"))}:
+        singular = word.removesuffix("s") if len(word) > _SHORTEST_PART else word
+        if count := uses.get(singular, 0) + (uses.get(f"{singular}s", 0) if len(word) >= _SHORTEST_PART else 0):
+            counts[word] = count
+    return counts
 
 
 def is_skeleton(word: str) -> bool:

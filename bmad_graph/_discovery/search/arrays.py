@@ -1,0 +1,72 @@
+"""What a build does to many items at once. Only a build imports NumPy, so that a search starts without it.
+
+A dictionary with an item for each term or column would outgrow the processor's caches, and each use of it would cost
+more as the catalog grew. So the items are keys in arrays, which are sorted a batch at a time.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sized
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bmad_graph._discovery.search.stored import KEY_BASE
+
+BATCH_CHARACTERS = 1_000_000
+
+Keys = NDArray[np.int64]
+Places = NDArray[np.intp]
+Item = TypeVar("Item")
+
+
+def batches(items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch, held = [], 0
+    for item in items:
+        batch.append(item)
+        if (held := held + characters(item)) >= BATCH_CHARACTERS:
+            yield batch
+            batch, held = [], 0
+    if batch:
+        yield batch
+
+
+def sizes(groups: Iterable[Sized]) -> Places:
+    return np.fromiter(map(len, groups), np.intp)
+
+
+def owners(groups: Iterable[Sized]) -> Places:
+    """For the items of all the groups in a row, the group that each is in."""
+    each = sizes(groups)
+    return np.repeat(np.arange(len(each)), each)
+
+
+def run_starts(*columns: NDArray[Any]) -> Places:
+    """The rows that differ from the one before."""
+    differs = np.zeros(len(columns[0]), bool)
+    differs[:1] = True
+    for column in columns:
+        differs[1:] |= column[1:] != column[:-1]
+    return np.flatnonzero(differs)
+
+
+def keys_of(texts: Iterable[str]) -> Keys:
+    """`stored.key_of` each text."""
+    encoded = list(map(str.encode, texts))
+    lengths = sizes(encoded)
+    ends = np.cumsum(lengths)
+    data = np.frombuffer(b"".join(encoded), np.uint8)
+    sums = np.zeros(len(data) + 1, np.int64)
+    np.cumsum(data * _powers(np.repeat(ends, lengths) - np.arange(len(data))), out=sums[1:])
+    keys: Keys = sums[ends] - sums[ends - lengths]
+    return keys
+
+
+def shifts_of(texts: Iterable[str]) -> Keys:
+    """The key of two texts joined is that of the first, times the shift of the second, plus the key of the second."""
+    return _powers(sizes(map(str.encode, texts)))
+
+
+def _powers(exponents: Places) -> Keys:
+    factors = np.full(exponents.max(initial=0) + 1, KEY_BASE, np.int64)
+    factors[0] = 1
+    return np.cumprod(factors)[exponents]

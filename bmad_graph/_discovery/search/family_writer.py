@@ -1,0 +1,78 @@
+"""The second pass: each family with its members, its terms and the families that it joins."""
+
+import json
+import sqlite3
+from array import array
+from collections.abc import Sequence
+
+import numpy as np
+
+from bmad_graph._discovery.search.arrays import keys_of, owners
+from bmad_graph._discovery.search.census import Census
+from bmad_graph._discovery.search.families import Family, undated
+from bmad_graph._discovery.search.joins import Joins
+from bmad_graph._discovery.search.lexicon import Lexicon, Terms
+from bmad_graph._discovery.search.postings import Postings
+from bmad_graph._discovery.search.stored import POSTING, key_of, rarity
+from bmad_graph._discovery.search.vocabulary import Vocabulary
+from bmad_graph._discovery.search.weights import field_lengths, weigh
+
+
+class FamilyWriter:
+    """Families are numbered in the order in which they are added."""
+
+    def __init__(self, database: sqlite3.Connection, vocabulary: Vocabulary, census: Census) -> None:
+        self._database, self._vocabulary = database, vocabulary
+        self._lexicon = Lexicon(vocabulary, census.numbers)
+        self._usual_lengths = census.usual_lengths()
+        self._family_of = array("I", [0]) * census.tables
+        self._names: list[tuple[str, tuple[str, ...]]] = []
+        self._postings = Postings()
+        self._joins = Joins(vocabulary)
+
+    def add(self, families: Sequence[Family]) -> None:
+        first = len(self._names)
+        columns = [name for family in families for name in family.columns]
+        family_of = owners(family.columns for family in families)
+        column_terms, endings = self._lexicon.names(columns)
+        key_columns: list[list[str]] = [[] for _ in families]
+        is_key = np.isin(endings, keys_of(self._joins.key_endings))
+        for column, family in zip(np.flatnonzero(is_key).tolist(), family_of[is_key].tolist(), strict=True):
+            key_columns[family].append(columns[column])
+
+        names, places, read = [], [], self._vocabulary.name
+        for number, (family, keys) in enumerate(zip(families, key_columns, strict=True), first):
+            self._store_members(number, family)
+            self._joins.add(number, family, keys)
+            names.append(set(read(undated(family.first.full_name.rpartition(".")[2]))[1]))
+            places.append({term for place in family.places() for term in read(place)[1]})
+        fields = {
+            "name": Terms.listed(names),
+            "columns": Terms(column_terms.keys, family_of[column_terms.texts]),
+            "place": Terms.listed(places),
+            "remarks": self._lexicon.prose([family.remark_words() for family in families]),
+        }
+        lengths = field_lengths([family.first for family in families]) / self._usual_lengths
+        self._postings.add(*weigh(first, fields, lengths))
+
+    def finish(self) -> None:
+        self._database.execute("INSERT INTO family_of_each_table VALUES (?)", (self._family_of,))
+        self._database.executemany("INSERT INTO terms VALUES (?, ?)", self._postings.drain())
+        rarities = {term: self._rarity(term) for term in {term for _, terms in self._names for term in terms}}
+        for number, (schema, terms) in enumerate(self._names):
+            row = (number, schema, json.dumps({term: rarities[term] for term in terms}))
+            self._database.execute("INSERT INTO families VALUES (?, ?, ?)", row)
+        neighbours = ((number, json.dumps(strengths)) for number, strengths in self._joins.neighbours())
+        self._database.executemany("INSERT INTO neighbours VALUES (?, ?)", neighbours)
+
+    def _store_members(self, number: int, family: Family) -> None:
+        members = family.by_preference()
+        self._database.execute("INSERT INTO members VALUES (?, ?)", (number, json.dumps(members)))
+        for member, _ in members:
+            self._family_of[member] = number
+        schema, _, name = members[0][1].rpartition(".")
+        self._names.append((schema, self._vocabulary.name(undated(name))[0]))
+
+    def _rarity(self, term: str) -> float:
+        rows = self._database.execute("SELECT length(postings) FROM terms WHERE key = ?", (key_of(term),))
+        return rarity(sum(size for (size,) in rows) // POSTING.size, len(self._names))

@@ -1,0 +1,148 @@
+"""What a build works out in batches of arrays, against the same rules applied to one table at a time."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+from collections import Counter, defaultdict
+from contextlib import closing, contextmanager
+from itertools import chain
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bmad_graph._discovery.search import arrays, weights
+from bmad_graph._discovery.search.build import write_index
+from bmad_graph._discovery.search.query import STOP_WORDS, fold, split_words
+from bmad_graph._discovery.search.stored import POSTING, key_of, numbers
+from bmad_graph._discovery.search.vocabulary import Vocabulary
+from bmad_graph._discovery.sources import Sources
+from bmad_graph._discovery.tables import Column, ForeignKey, Table
+
+WORDS = ["bank", "branch", "bankbranch", "Orders", "order", "ID", "id", "amt", "amount", "the", "7", "straße", "名", ""]
+NAMES = st.builds(str.join, st.sampled_from(["_", "_", "", " "]), st.lists(st.sampled_from(WORDS), max_size=3))
+COMMENTS = st.lists(st.sampled_from(WORDS), max_size=6).map(" ".join)
+COLUMNS = st.lists(st.builds(Column, NAMES, st.just(""), COMMENTS), max_size=5, unique_by=lambda column: column.name)
+TABLES = st.builds(Table, st.builds("c.{}.{}".format, st.sampled_from(["bank", "hr"]), NAMES), COMMENTS, COLUMNS)
+CATALOGS = st.lists(TABLES, max_size=8, unique_by=lambda table: fold(table.full_name))
+BATCH_SIZES = st.sampled_from([1, 100, arrays.BATCH_CHARACTERS])
+
+
+@contextmanager
+def built(tables, batch):
+    with TemporaryDirectory() as folder, patch.object(arrays, "BATCH_CHARACTERS", batch):
+        write_index(Path(folder, "index"), tables)
+        with closing(sqlite3.connect(Path(folder, "index"))) as database:
+            yield database
+
+
+def fields_of(table, vocabulary):
+    """The terms and the length of each."""
+    catalog, schema, name = table.full_name.split(".")
+    remarks = " ".join(filter(None, [table.comment, *(column.comment for column in table.columns)])).lower()
+    return {
+        "name": (set(vocabulary.name(name)[1]), len(split_words(name))),
+        "columns": ([term for column in table.columns for term in vocabulary.name(column.name)[1]], len(table.columns)),
+        "place": ({*vocabulary.name(catalog)[1], *vocabulary.name(schema)[1]}, len(f"{catalog}.{schema}")),
+        "remarks": ([vocabulary.term(word) for word in split_words(remarks) if word not in STOP_WORDS], len(remarks)),
+    }
+
+
+def plain_weights(tables, vocabulary):
+    documents = [fields_of(table, vocabulary) for table in tables]
+    found = defaultdict(list)
+    for field, weight in weights.FIELD_WEIGHTS.items():
+        for number, document in enumerate(documents):
+            terms, length = document[field]
+            usual = max(fmean(each[field][1] for each in documents), 1)
+            damping = weights.K1 * (1 - weights.B + weights.B * length / usual)
+            for term, count in Counter(terms).items():
+                found[key_of(term), number].append(weight * (weights.K1 + 1) * count / (count + damping))
+    return {place: max(each) + weights.ECHO * (sum(each) - max(each)) for place, each in found.items()}
+
+
+@given(CATALOGS, BATCH_SIZES)
+def test_each_term_has_its_bm25_weight_in_each_table(tables, batch):
+    with built(tables, batch) as database:
+        splits = {word: tuple(parts.split()) for word, parts in database.execute("SELECT * FROM compounds")}
+        table_of = {family: json.loads(members)[0][0] for family, members in database.execute("SELECT * FROM members")}
+        lists = {key: list(POSTING.iter_unpack(stored)) for key, stored in database.execute("SELECT * FROM terms")}
+    assert all(postings == sorted(dict(postings).items()) for postings in lists.values())
+    found = {(key, table_of[family]): weight for key, postings in lists.items() for family, weight in postings}
+    assert found == pytest.approx(plain_weights(tables, Vocabulary(splits)))
+
+
+@given(CATALOGS, BATCH_SIZES)
+def test_each_column_is_listed_once_with_the_tables_that_hold_it(tables, batch):
+    holders = defaultdict(list)
+    for number, table in enumerate(tables):
+        for column in table.columns:
+            holders[key_of(fold(column.name))].append(number)
+    spellings = {column.name for table in tables for column in table.columns}
+    with built(tables, batch) as database:
+        assert {key: list(numbers(stored)) for key, stored in database.execute("SELECT * FROM columns")} == holders
+        listed = [stored.decode().split("\0") for (stored,) in database.execute("SELECT * FROM column_names")]
+    assert sorted(filter(None, chain(*listed))) == sorted(filter(None, map(fold, spellings)))
+
+
+@given(CATALOGS)
+def test_the_size_of_a_batch_changes_nothing_that_ranks(tables):
+    def rows(batch):
+        with built(tables, batch) as database:
+            names = ("terms", "families", "neighbours", "compounds", "short_words")
+            return [sorted(database.execute(f"SELECT * FROM {name}")) for name in names]
+
+    assert rows(1) == rows(arrays.BATCH_CHARACTERS)
+
+
+@given(st.lists(st.text()), st.text())
+def test_keys_in_bulk_and_keys_of_joined_texts_are_those_that_a_search_computes(texts, ending):
+    keys = arrays.keys_of(texts)
+    assert keys.tolist() == list(map(key_of, texts))
+    joined = keys * arrays.shifts_of([ending]) + arrays.keys_of([ending])
+    assert joined.tolist() == [key_of(text + ending) for text in texts]
+
+
+def test_links_have_the_strength_of_their_strongest_reason():
+    def table(full_name, *columns, **fields):
+        return Table(full_name, "", tuple(Column(name, "", "") for name in columns), **fields)
+
+    tables = [
+        table("c.a.bill", "vendor_id", "site_key", foreign_keys=(ForeignKey(("x",), "C.z.Ledger", ()),)),
+        table("c.a.dim_vendor", "vendor_id", upstream=("c.z.feed", "c.z.ledger", "c.gone.t")),
+        table("c.a.odd.name", "vendor_id"),
+        table("other.a.order", "vendor_id"),
+        table("c.a.payment", "vendorID", "site_key"),
+        table("c.a.refund", "vendor_id"),
+        table("c.z.feed", "vendor_id"),
+        table("c.z.ledger"),
+    ]
+    with built(tables, 1) as database:
+        names = [table.full_name.rpartition(".")[2] for table in tables]
+        rows = database.execute("SELECT * FROM neighbours")
+        found = {names[one]: {names[other]: strength for other, strength in json.loads(links)} for one, links in rows}
+    assert found == {
+        "bill": {"dim_vendor": 1, "ledger": 1, "payment": 1, "refund": 0.33},
+        "dim_vendor": {"bill": 0.33, "payment": 0.33, "refund": 0.33, "feed": 0.5, "ledger": 0.5},
+        "payment": {"bill": 1, "dim_vendor": 1, "refund": 0.33},
+        "refund": {"bill": 0.33, "dim_vendor": 1, "payment": 0.33},
+        "feed": {"dim_vendor": 1},
+        "ledger": {"bill": 1, "dim_vendor": 1},
+    }
+
+
+def test_a_search_of_a_built_index_does_not_import_numpy(snapshot, tmp_path):
+    snapshot("c.s.bill")
+    Sources(tmp_path, [Path("catalog.jsonl")], [], Path("cache")).describe()
+    script = """
+import sys
+from pathlib import Path
+from bmad_graph._discovery.sources import Sources
+print(len(Sources(Path(), [Path("catalog.jsonl")], [], Path("cache")).catalogs.search("bill")), "numpy" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "1 False\n"
