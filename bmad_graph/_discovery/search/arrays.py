@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bmad_graph._discovery.search.stored import KEY_BASE
 
-BATCH_CHARACTERS = 1_000_000
+BATCH_CHARACTERS = 500_000
 
 Keys = NDArray[np.int64]
 Places = NDArray[np.intp]

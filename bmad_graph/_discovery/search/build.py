@@ -51,21 +51,23 @@ def _collector_paused() -> Iterator[None]:
 
 def _store_tables(database: sqlite3.Connection, tables: Iterable[Table]) -> Iterator[Outline]:
     schemas: dict[str, array[int]] = defaultdict(numbers)
+    seen: set[str] = set()
     database.execute("CREATE TEMPORARY TABLE outlines (kinship TEXT, outline BLOB)")
-    number = 0
+    database.execute("CREATE INDEX outlines_by_kinship ON outlines (kinship)")  # Spares sorting a copy of them all.
     for table in tables:
-        definition = pack(table)
+        number, definition = len(seen), pack(table)
         if b"?" in definition:  # A name taken from a file's name can hold bytes that are not text.
             table = unpack(definition)
+        if table.full_name in seen:
+            continue
+        seen.add(table.full_name)
         schema, _, name = table.full_name.rpartition(".")
         row = (number, table.full_name, schema, fold(table.full_name), fold(name), fold(table.comment))
-        if not database.execute("INSERT OR IGNORE INTO tables VALUES (?, ?, ?, ?, ?, ?)", row).rowcount:
-            continue
+        database.execute("INSERT INTO tables VALUES (?, ?, ?, ?, ?, ?)", row)
         database.execute("INSERT INTO definitions VALUES (?, ?)", (number, definition))
         searched = outline(number, table)
         database.execute("INSERT INTO outlines VALUES (?, ?)", (kinship(table.full_name), marshal.dumps((*searched,))))
         schemas[schema].append(number)
-        number += 1
         yield searched
     database.executemany("INSERT INTO schemas VALUES (?, ?)", schemas.items())
 

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from bmad_graph._discovery.search.arrays import Keys, keys_of, sizes
+from bmad_graph._discovery.search.arrays import Keys, keys_of, run_starts, sizes
 from bmad_graph._discovery.search.families import Outline, undated
 from bmad_graph._discovery.search.lexicon import WordNumbers
 from bmad_graph._discovery.search.postings import Postings
@@ -69,8 +69,9 @@ class _Distinct:
 
     def drain(self) -> Iterator[list[str]]:
         hashes, self._hashes = np.concatenate(self._hashes), []
+        order = np.argsort(hashes)
         is_first = np.zeros(len(hashes), bool)
-        is_first[np.unique(hashes, return_index=True)[1]] = True
+        is_first[np.minimum.reduceat(order, run_starts(hashes[order]))] = True
         for (stored,) in self._database.execute(f"SELECT names FROM {self._table} ORDER BY rowid"):
             names = marshal.loads(stored)
             yield list(compress(names, is_first[: len(names)].tolist()))

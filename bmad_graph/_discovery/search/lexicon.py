@@ -37,7 +37,8 @@ class WordNumbers:
     def of(self, words: Sequence[str]) -> Places:
         hashes, spread = np.unique(np.fromiter(map(hash, words), np.int64, len(words)), return_inverse=True)
         places = np.searchsorted(self._hashes, hashes)
-        if len(new := np.flatnonzero(places == np.searchsorted(self._hashes, hashes, side="right"))):
+        is_known = self._hashes.take(places, mode="clip") == hashes if self.words else np.zeros(len(hashes), bool)
+        if len(new := np.flatnonzero(~is_known)):
             uses = np.empty(len(hashes), np.intp)
             uses[spread] = np.arange(len(words))
             self._hashes = np.insert(self._hashes, places[new], hashes[new])
@@ -50,7 +51,8 @@ class WordNumbers:
 class Lexicon:
     def __init__(self, vocabulary: Vocabulary, numbers: WordNumbers) -> None:
         self._vocabulary, self._numbers = vocabulary, numbers
-        self._entries = np.empty(0, _ENTRY)
+        self._entries = bytearray()
+        """One for each numbered word. Unlike an array, it grows without being copied each time."""
 
     def prose(self, texts: Sequence[Sequence[str]]) -> Terms:
         """Each text is the words of a comment."""
@@ -80,7 +82,7 @@ class Lexicon:
 
     def _look_up(self, texts: Sequence[Sequence[str]]) -> np.ndarray:
         numbers = self._numbers.of(list(chain.from_iterable(texts)))
-        if new := self._numbers.words[len(self._entries) :]:
+        if new := self._numbers.words[len(self._entries) // _ENTRY.itemsize :]:
             self._vocabulary.stems.learn(new)
             terms = list(map(self._vocabulary.term, new))
             entries = np.empty(len(new), _ENTRY)
@@ -88,5 +90,5 @@ class Lexicon:
             entries["spelled_out"] = keys_of(map(spelled_out, new))
             entries["is_stop"] = list(map(STOP_WORDS.__contains__, new))
             entries["is_compound"] = list(map(self._vocabulary.splits.__contains__, new))
-            self._entries = np.concatenate([self._entries, entries])
-        return self._entries.take(numbers)
+            self._entries += entries.tobytes()
+        return np.frombuffer(self._entries, _ENTRY).take(numbers)

@@ -14,13 +14,13 @@ from bmad_graph._discovery.tables import Column, ForeignKey, Table
 FORMAT = f"6 {sys.byteorder}"
 """Raise it when the schema, `Table` or the indexed terms change, so that cached indexes are rebuilt."""
 
-# Words find families: a table with its date shards and copies. Tables and postings are packed arrays.
+# Words find families: a table with its date shards and copies. Tables and postings are packed arrays, keys `key_of`.
 SCHEMA = """
     PRAGMA page_size = 16384;
     PRAGMA cache_size = -20000;
     PRAGMA journal_mode = OFF;
     CREATE TABLE tables (
-        id INTEGER PRIMARY KEY, full_name TEXT UNIQUE, schema TEXT, folded TEXT, folded_name TEXT, folded_comment TEXT
+        id INTEGER PRIMARY KEY, full_name TEXT, schema TEXT, folded TEXT, folded_name TEXT, folded_comment TEXT
     );
     CREATE TABLE definitions (id INTEGER PRIMARY KEY, definition BLOB);
     CREATE TABLE schemas (name TEXT PRIMARY KEY, tables BLOB);
