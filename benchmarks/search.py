@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from unittest.mock import patch
 
+from search_growth import report_growth
 from search_scale import report_scale
 
 from bmad_graph._discovery.catalogs.snapshot import Snapshot
@@ -36,15 +37,20 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("data", nargs="*", type=Path, help="folders with tables.jsonl and questions.jsonl")
     parser.add_argument("--ablate", action="store_true", help="also measure recall without each part of the ranking")
     parser.add_argument("--tables", nargs="*", type=int, default=[42_000], help="sizes to generate; none skips that")
+    parser.add_argument("--growth", action="store_true", help="only compare the time to index two sizes")
     options = parser.parse_args(arguments)
     for path in (folder / name for folder in options.data for name in ("tables.jsonl", "questions.jsonl")):
         if not path.is_file():
             parser.error(f"{path} is missing. docs/search.md describes the data.")
     if any(size < 100 for size in options.tables):
         parser.error("--tables takes sizes of 100 or more.")
+    if options.growth and len(options.tables) != 2:
+        parser.error("--growth needs two sizes, such as --tables 42000 420000.")
     if options.data:
         _report_recall(options.data, ABLATIONS if options.ablate else {})
-    if options.tables:
+    if options.growth:
+        report_growth(*sorted(options.tables))
+    elif options.tables:
         report_scale(options.tables)
     return 0
 

@@ -145,12 +145,15 @@ def _candidates(terms: list[Term], count: int, among: Collection[int] | None) ->
     for term in terms:
         if read + len(term.families) > POSTINGS_READ and len(scores) >= count:
             break
-        postings: Iterable[tuple[int, float]] = zip(term.families, term.weights, strict=True)
+        gains: Iterable[tuple[int, float]] = zip(term.families, map(term.weight.__mul__, term.weights), strict=True)
         if among is not None:
-            postings = compress(postings, map(among.__contains__, term.families))
-        read, weight = read + len(term.families), term.weight
-        for family, strength in postings:
-            scores[family] = so_far(family, 0.0) + weight * strength
+            gains = compress(gains, map(among.__contains__, term.families))
+        read += len(term.families)
+        if not scores:  # The first term is read whatever its size, and every table may have it.
+            scores.update(gains)
+            continue
+        for family, gain in gains:
+            scores[family] = so_far(family, 0.0) + gain
     return sorted(scores, key=scores.__getitem__, reverse=True)[:count]
 
 
