@@ -41,6 +41,10 @@ def built(tables, batch):
             yield database
 
 
+def table(full_name, *columns, comment="", **fields):
+    return Table(full_name, comment, tuple(Column(name, "", "") for name in columns), **fields)
+
+
 def fields_of(table, vocabulary):
     """The terms and the length of each."""
     catalog, schema, name = table.full_name.split(".")
@@ -109,9 +113,6 @@ def test_keys_in_bulk_and_keys_of_joined_texts_are_those_that_a_search_computes(
 
 
 def test_links_have_the_strength_of_their_strongest_reason():
-    def table(full_name, *columns, **fields):
-        return Table(full_name, "", tuple(Column(name, "", "") for name in columns), **fields)
-
     tables = [
         table("c.a.bill", "vendor_id", "site_key", foreign_keys=(ForeignKey(("x",), "C.z.Ledger", ()),)),
         table("c.a.dim_vendor", "vendor_id", upstream=("c.z.feed", "c.z.ledger", "c.gone.t")),
@@ -134,6 +135,25 @@ def test_links_have_the_strength_of_their_strongest_reason():
         "feed": {"dim_vendor": 1},
         "ledger": {"bill": 1, "dim_vendor": 1},
     }
+
+
+def test_a_key_column_that_is_run_together_still_joins():
+    tables = [table("c.s.bill", "vendorcode"), table("c.s.vendor", "code", "vendor_name", "zip_code")]
+    with built(tables, 1) as database:
+        assert dict(database.execute("SELECT * FROM neighbours")) == {0: "[[1, 1.0]]", 1: "[[0, 1.0]]"}
+
+
+def test_a_word_that_shards_repeat_in_their_comments_counts_once():
+    shards = [table("c.s.log_2024", "id", comment="audit old"), table("c.s.log_2025", "id", comment="audit new")]
+    with built(shards, 1) as database:
+        postings = dict(database.execute("SELECT * FROM terms"))
+    assert postings[key_of("audit")] == postings[key_of("old")] == postings[key_of("new")]
+
+
+def test_of_two_tables_with_one_name_the_first_stays():
+    with built([table("c.s.t", "first"), table("c.s.t", "second"), table("c.s.u", "third")], 1) as database:
+        holders = {key: list(numbers(stored)) for key, stored in database.execute("SELECT * FROM columns")}
+    assert holders == {key_of("first"): [0], key_of("third"): [1]}
 
 
 def test_a_search_of_a_built_index_does_not_import_numpy(snapshot, tmp_path):
