@@ -112,6 +112,19 @@ def test_keys_in_bulk_and_keys_of_joined_texts_are_those_that_a_search_computes(
     assert joined.tolist() == [key_of(text + ending) for text in texts]
 
 
+def test_a_key_tells_leading_nuls_apart_and_ignores_the_end_of_a_huge_text():
+    texts = ["tax", "\0tax", "é" * 499, "é" * 500, "é" * 1_000_000]
+    keys = arrays.keys_of(texts).tolist()
+    assert keys == list(map(key_of, texts))
+    assert len(set(keys[:4])) == 4
+    assert keys[3] == keys[4]
+
+
+def test_the_terms_of_a_compound_come_in_one_order_in_every_process():
+    vocabulary = Vocabulary({"bankbranch": ("bank", "branch")})
+    assert vocabulary.name("bankbranch_zip")[1] == ("bank", "branch", "zip", "bankbranch", "branchzip")
+
+
 def test_links_have_the_strength_of_their_strongest_reason():
     tables = [
         table("c.a.bill", "vendor_id", "site_key", foreign_keys=(ForeignKey(("x",), "C.z.Ledger", ()),)),
@@ -143,8 +156,8 @@ def test_a_key_column_that_is_run_together_still_joins():
         assert dict(database.execute("SELECT * FROM neighbours")) == {0: "[[1, 1.0]]", 1: "[[0, 1.0]]"}
 
 
-def test_a_word_that_shards_repeat_in_their_comments_counts_once():
-    shards = [table("c.s.log_2024", "id", comment="audit old"), table("c.s.log_2025", "id", comment="audit new")]
+def test_a_term_that_shards_repeat_in_their_comments_counts_once():
+    shards = [table("c.s.log_2024", "id", comment="audit old"), table("c.s.log_2025", "id", comment="auditing new")]
     with built(shards, 1) as database:
         postings = dict(database.execute("SELECT * FROM terms"))
     assert postings[key_of("audit")] == postings[key_of("old")] == postings[key_of("new")]

@@ -4,19 +4,21 @@ A dictionary with an item for each term or column would outgrow the processor's 
 more as the catalog grew. So the items are keys in arrays, which are sorted a batch at a time.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bmad_graph._discovery.search.stored import KEY_BASE
+from bmad_graph._discovery.search.stored import KEY_BASE, KEY_BYTES
 
 BATCH_CHARACTERS = 500_000
 
 Keys = NDArray[np.int64]
-Places = NDArray[np.intp]
+Indices = NDArray[np.intp]
 Item = TypeVar("Item")
+
+_POWERS: Keys = np.cumprod([1, *[KEY_BASE] * KEY_BYTES], dtype=np.int64)  # Overflow is the modulus.
 
 
 def batches(items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:
@@ -30,17 +32,17 @@ def batches(items: Iterable[Item], characters: Callable[[Item], int]) -> Iterato
         yield batch
 
 
-def sizes(groups: Iterable[Sized]) -> Places:
+def sizes(groups: Iterable[Sized]) -> Indices:
     return np.fromiter(map(len, groups), np.intp)
 
 
-def owners(groups: Iterable[Sized]) -> Places:
+def owners(groups: Iterable[Sized]) -> Indices:
     """For the items of all the groups in a row, the group that each is in."""
     each = sizes(groups)
     return np.repeat(np.arange(len(each)), each)
 
 
-def run_starts(*columns: NDArray[Any]) -> Places:
+def run_starts(*columns: NDArray[Any]) -> Indices:
     """The rows that differ from the one before."""
     differs = np.zeros(len(columns[0]), bool)
     differs[:1] = True
@@ -49,24 +51,23 @@ def run_starts(*columns: NDArray[Any]) -> Places:
     return np.flatnonzero(differs)
 
 
+def hashes_of(texts: Sequence[str]) -> Keys:
+    """Quicker than keys, but of no use to another process. With 64 bits, texts of one hash are taken to be equal."""
+    return np.fromiter(map(hash, texts), np.int64, len(texts))
+
+
 def keys_of(texts: Iterable[str]) -> Keys:
     """`stored.key_of` each text."""
-    encoded = list(map(str.encode, texts))
+    encoded = [text.encode()[:KEY_BYTES] for text in texts]
     lengths = sizes(encoded)
     ends = np.cumsum(lengths)
-    data = np.frombuffer(b"".join(encoded), np.uint8)
+    data = np.frombuffer(b"".join(encoded), np.uint8) + 1  # UTF-8 has no byte 255.
     sums = np.zeros(len(data) + 1, np.int64)
-    np.cumsum(data * _powers(np.repeat(ends, lengths) - np.arange(len(data))), out=sums[1:])
+    np.cumsum(data * _POWERS[np.repeat(ends, lengths) - np.arange(len(data))], out=sums[1:])
     keys: Keys = sums[ends] - sums[ends - lengths]
     return keys
 
 
 def shifts_of(texts: Iterable[str]) -> Keys:
     """The key of two texts joined is that of the first, times the shift of the second, plus the key of the second."""
-    return _powers(sizes(map(str.encode, texts)))
-
-
-def _powers(exponents: Places) -> Keys:
-    factors = np.full(exponents.max(initial=0) + 1, KEY_BASE, np.int64)
-    factors[0] = 1
-    return np.cumprod(factors)[exponents]
+    return _POWERS.take(sizes(map(str.encode, texts)), mode="clip")

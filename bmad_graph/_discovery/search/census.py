@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from bmad_graph._discovery.search.arrays import Keys, keys_of, run_starts, sizes
+from bmad_graph._discovery.search.arrays import Keys, hashes_of, keys_of, run_starts, sizes
 from bmad_graph._discovery.search.families import Outline, undated
 from bmad_graph._discovery.search.lexicon import WordNumbers
 from bmad_graph._discovery.search.postings import Postings
@@ -64,7 +64,7 @@ class _Distinct:
 
     def add(self, names: list[str]) -> None:
         names = list(dict.fromkeys(names))
-        self._hashes.append(np.fromiter(map(hash, names), np.int64, len(names)))
+        self._hashes.append(hashes_of(names))
         self._database.execute(f"INSERT INTO {self._table} VALUES (?)", (marshal.dumps(names),))
 
     def drain(self) -> Iterator[list[str]]:

@@ -1,7 +1,6 @@
 """Tables that are one thing to a reader: the date shards of a table, and its copies in other catalogs."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
@@ -56,15 +55,6 @@ class Family:
         self.remarks[table.remarks] = None
         self.references.update(table.references)
         self.lineage.update(table.lineage)
-
-    def remark_words(self) -> list[str]:
-        """Each as often as it is in the member that says it most."""
-        if len(self.remarks) == 1:
-            return split_words(self.first.remarks)
-        most: Counter[str] = Counter()
-        for remarks in self.remarks:
-            most |= Counter(split_words(remarks))
-        return list(most.elements())
 
     def places(self) -> set[str]:
         """The catalogs, schemas and dates of its members."""

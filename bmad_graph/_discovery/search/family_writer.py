@@ -41,16 +41,16 @@ class FamilyWriter:
             key_columns[family].append(columns[column])
 
         names, places, read = [], [], self._vocabulary.name
-        for number, (family, keys) in enumerate(zip(families, key_columns, strict=True), first):
+        for number, (family, joining) in enumerate(zip(families, key_columns, strict=True), first):
             self._store_members(number, family)
-            self._joins.add(number, family, keys)
+            self._joins.add(number, family, joining)
             names.append(set(read(undated(family.first.full_name.rpartition(".")[2]))[1]))
             places.append({term for place in family.places() for term in read(place)[1]})
         fields = {
             "name": Terms.listed(names),
-            "columns": Terms(column_terms.keys, family_of[column_terms.texts]),
+            "columns": Terms(column_terms.keys, family_of[column_terms.owners]),
             "place": Terms.listed(places),
-            "remarks": self._lexicon.prose([family.remark_words() for family in families]),
+            "remarks": self._lexicon.prose([family.remarks for family in families]),
         }
         lengths = field_lengths([family.first for family in families]) / self._usual_lengths
         self._postings.add(*weigh(first, fields, lengths))
@@ -74,5 +74,5 @@ class FamilyWriter:
         self._names.append((schema, self._vocabulary.name(undated(name))[0]))
 
     def _rarity(self, term: str) -> float:
-        rows = self._database.execute("SELECT length(postings) FROM terms WHERE key = ?", (key_of(term),))
-        return rarity(sum(size for (size,) in rows) // POSTING.size, len(self._names))
+        row = self._database.execute("SELECT length(postings) FROM terms WHERE key = ?", (key_of(term),)).fetchone()
+        return rarity((row[0] if row else 0) // POSTING.size, len(self._names))

@@ -34,7 +34,7 @@ class Joins:
         self._by_full_name: dict[str, int] = {}
         self._references: list[tuple[int, str]] = []
         self._lineage: list[tuple[int, str]] = []
-        self._schema_name = ""
+        self._group = ""
         self._by_subject: dict[_Subject, list[int]] = defaultdict(list)
         self._holders: dict[_Subject, list[int]] = defaultdict(list)
         self._inferred = array("I")
@@ -43,8 +43,9 @@ class Joins:
 
     def add(self, number: int, family: Family, columns: Iterable[str]) -> None:
         """Families come in order of kinship. Only the `columns` that end in one of `key_endings` matter."""
-        if (schema_name := kinship(family.first.full_name).partition(".")[0]) != self._schema_name:
-            self._schema_name = schema_name
+        # In that order, the schemas of one name come together, whatever their catalogs.
+        if (group := kinship(family.first.full_name).partition(".")[0]) != self._group:
+            self._group = group
             self._link_by_keys()
         schema = fold(family.first.full_name).rpartition(".")[0]
         self._by_full_name |= {fold(full_name): number for _, full_name in family.members}

@@ -1,12 +1,13 @@
 """The terms that `Vocabulary` gives one text, as keys and for many texts at once."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from bmad_graph._discovery.search.arrays import Keys, Places, keys_of, owners, shifts_of
+from bmad_graph._discovery.search.arrays import Indices, Keys, hashes_of, keys_of, owners, shifts_of
 from bmad_graph._discovery.search.query import STOP_WORDS, split_words
 from bmad_graph._discovery.search.vocabulary import Vocabulary, spelled_out
 
@@ -18,8 +19,8 @@ _ENTRY = np.dtype(
 
 class Terms(NamedTuple):
     keys: Keys
-    texts: Places
-    """The text that each came from."""
+    owners: Indices
+    """Which of the texts each came from."""
 
     @classmethod
     def listed(cls, terms: Sequence[Collection[str]]) -> "Terms":
@@ -27,25 +28,25 @@ class Terms(NamedTuple):
 
 
 class WordNumbers:
-    """Gives each new word the next number."""
+    """Gives each new word the next number. Words are looked up in a sorted array of their hashes."""
 
     def __init__(self) -> None:
         self.words: list[str] = []
         self._hashes: Keys = np.empty(0, np.int64)
-        self._numbers: Places = np.empty(0, np.intp)
+        self._numbers: Indices = np.empty(0, np.intp)
 
-    def of(self, words: Sequence[str]) -> Places:
-        hashes, spread = np.unique(np.fromiter(map(hash, words), np.int64, len(words)), return_inverse=True)
-        places = np.searchsorted(self._hashes, hashes)
-        is_known = self._hashes.take(places, mode="clip") == hashes if self.words else np.zeros(len(hashes), bool)
+    def of(self, words: Sequence[str]) -> Indices:
+        hashes, hash_of = np.unique(hashes_of(words), return_inverse=True)
+        rows = np.searchsorted(self._hashes, hashes)
+        is_known = self._hashes.take(rows, mode="clip") == hashes if self.words else np.zeros(len(hashes), bool)
         if len(new := np.flatnonzero(~is_known)):
-            uses = np.empty(len(hashes), np.intp)
-            uses[spread] = np.arange(len(words))
-            self._hashes = np.insert(self._hashes, places[new], hashes[new])
-            self._numbers = np.insert(self._numbers, places[new], np.arange(len(new)) + len(self.words))
-            self.words += map(words.__getitem__, uses[new].tolist())
-            places += np.searchsorted(new, np.arange(len(hashes)))
-        return self._numbers[places][spread]
+            self._hashes = np.insert(self._hashes, rows[new], hashes[new])
+            self._numbers = np.insert(self._numbers, rows[new], np.arange(len(new)) + len(self.words))
+            rows += np.searchsorted(new, np.arange(len(hashes)))  # Each moved down by the new ones before it.
+            occurrence = np.empty(len(hashes), np.intp)
+            occurrence[hash_of] = np.arange(len(words))
+            self.words += map(words.__getitem__, occurrence[new].tolist())
+        return self._numbers[rows][hash_of]
 
 
 class Lexicon:
@@ -54,8 +55,9 @@ class Lexicon:
         self._entries = bytearray()
         """One for each numbered word. Unlike an array, it grows without being copied each time."""
 
-    def prose(self, texts: Sequence[Sequence[str]]) -> Terms:
-        """Each text is the words of a comment."""
+    def prose(self, comments: Sequence[Collection[str]]) -> Terms:
+        """Each comment comes in one version or more, and a term counts as often as in the one that says it most."""
+        texts = [split_words(*versions) if len(versions) == 1 else self._merged(versions) for versions in comments]
         words = self._look_up(texts)
         is_kept = ~words["is_stop"]
         return Terms(words["term"][is_kept], owners(texts)[is_kept])
@@ -78,7 +80,15 @@ class Lexicon:
         endings[name_of[is_last]] = words["term"][is_last]
         endings[others] = keys_of(parts[-1] for parts, _ in read)
         keys = np.concatenate([words["term"], pairs, of_others.keys])
-        return Terms(keys, np.concatenate([name_of, name_of[~is_last], others[of_others.texts]])), endings
+        return Terms(keys, np.concatenate([name_of, name_of[~is_last], others[of_others.owners]])), endings
+
+    def _merged(self, versions: Collection[str]) -> list[str]:
+        word_for: dict[str, str] = {}
+        most: Counter[str] = Counter()
+        for version in versions:
+            self._vocabulary.stems.learn(words := [word for word in split_words(version) if word not in STOP_WORDS])
+            most |= Counter(word_for.setdefault(self._vocabulary.term(word), word) for word in words)
+        return list(most.elements())
 
     def _look_up(self, texts: Sequence[Sequence[str]]) -> np.ndarray:
         numbers = self._numbers.of(list(chain.from_iterable(texts)))

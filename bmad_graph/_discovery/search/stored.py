@@ -39,6 +39,8 @@ INDEXES = """
 """
 
 KEY_BASE = 0x2545F4914F6CDD1D
+KEY_BYTES = 1_000
+"""The rest of a longer text, such as an encoded file in a comment, is no part of its key."""
 POSTING = struct.Struct("If")
 """A family, and a term's weight in it."""
 
@@ -69,8 +71,8 @@ def key_of(text: str) -> int:
     The keys of a pair of words follow from those of the two. Texts that shared a key would only find each other.
     """
     key = 0
-    for byte in text.encode():
-        key = (key + byte) * KEY_BASE % 2**64
+    for byte in text.encode()[:KEY_BYTES]:
+        key = (key + byte + 1) * KEY_BASE % 2**64
     return key - 2**64 if key >= 2**63 else key
 
 

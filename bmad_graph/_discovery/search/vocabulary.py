@@ -85,7 +85,7 @@ class Vocabulary:
         words = split_words(name)
         if not self.splits.keys().isdisjoint(words):
             parts, terms = self.phrase(self.parts(words))
-            return parts, tuple({*terms, *map(self.term, words)})
+            return parts, tuple(dict.fromkeys([*terms, *map(self.term, words)]))
         return self.phrase(words)
 
     def phrase(self, words: Sequence[str]) -> Name:

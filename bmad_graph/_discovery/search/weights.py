@@ -16,6 +16,7 @@ ECHO = 0.5
 """What a term's other fields add to its best one. Comments often only repeat a name."""
 K1, B = 1.2, 0.5
 _POSTING = np.dtype([("family", np.uint32), ("weight", np.float32)])
+"""The layout of `stored.POSTING`."""
 
 
 def field_lengths(tables: Sequence[Outline]) -> NDArray[np.int64]:
@@ -31,7 +32,7 @@ def weigh(first: int, fields: Mapping[str, Terms], lengths: NDArray[np.float64])
     """A key and a posting for each term of each family, from family `first` on. The usual length is 1."""
     width = len(FIELD_WEIGHTS)
     keys = np.concatenate([fields[field].keys for field in FIELD_WEIGHTS])
-    cells = np.concatenate([fields[field].texts * width + column for column, field in enumerate(FIELD_WEIGHTS)])
+    cells = np.concatenate([fields[field].owners * width + column for column, field in enumerate(FIELD_WEIGHTS)])
     distinct, ranks = np.unique(keys, return_inverse=True)
     found, counts = np.unique(ranks * lengths.size + cells, return_counts=True)
     ranks, cells = np.divmod(found, lengths.size)
@@ -43,4 +44,4 @@ def weigh(first: int, fields: Mapping[str, Terms], lengths: NDArray[np.float64])
     postings = np.empty(len(starts), _POSTING)
     postings["family"] = first + families[starts]
     postings["weight"] = (1 - ECHO) * np.maximum.reduceat(weights, starts) + ECHO * np.add.reduceat(weights, starts)
-    return distinct[ranks[starts]], postings.view(np.uint64)
+    return distinct[ranks[starts]], postings.view(np.uint64)  # NumPy moves plain numbers faster than records.
