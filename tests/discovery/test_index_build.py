@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections import Counter, defaultdict
 from contextlib import closing, contextmanager
+from fnmatch import fnmatchcase
 from itertools import chain
 from pathlib import Path
 from statistics import fmean
@@ -18,6 +19,7 @@ from hypothesis import strategies as st
 
 from bmad_graph._discovery.search import arrays, weights
 from bmad_graph._discovery.search.build import write_index
+from bmad_graph._discovery.search.patterns import PatternFinder
 from bmad_graph._discovery.search.query import STOP_WORDS, fold, split_words
 from bmad_graph._discovery.search.stored import POSTING, key_of, numbers
 from bmad_graph._discovery.search.vocabulary import Vocabulary
@@ -92,6 +94,30 @@ def test_each_column_is_listed_once_with_the_tables_that_hold_it(tables, batch):
         assert {key: list(numbers(stored)) for key, stored in database.execute("SELECT * FROM columns")} == holders
         listed = [stored.decode().split("\0") for (stored,) in database.execute("SELECT * FROM column_names")]
     assert sorted(filter(None, chain(*listed))) == sorted(filter(None, map(fold, spellings)))
+
+
+@given(
+    CATALOGS,
+    BATCH_SIZES,
+    st.lists(st.sampled_from(["*", "*", "bank", "id", "_", ".", "s", "名"]), min_size=1, max_size=4),
+)
+def test_a_pattern_finds_what_trying_each_table_finds(tables, batch, pieces):
+    glob = "".join(pieces)
+    tests = [
+        lambda table: fnmatchcase(fold(table.full_name.rpartition(".")[2]), glob),
+        lambda table: any(fnmatchcase(fold(table.full_name).split(".", cut)[-1], glob) for cut in range(3)),
+        lambda table: any(fnmatchcase(fold(column.name), glob) for column in table.columns),
+        lambda table: fnmatchcase(fold(table.comment), glob),
+    ]
+    in_order = sorted(tables, key=lambda table: (len(fold(table.full_name.rpartition(".")[2])), table.full_name))
+    with built(tables, batch) as database:
+        found = [[tables[number] for number in tier] for tier in PatternFinder(database).tiers(glob)]
+    assert found == [list(filter(fits, in_order)) for fits in tests]
+
+
+def test_a_nul_in_a_comment_moves_no_other_comment():
+    with built([table("c.s.a", comment="one\0two"), table("c.s.b", comment="three")], 100) as database:
+        assert [[*PatternFinder(database).tiers(glob)][-1] for glob in ("*two", "three*")] == [[0], [1]]
 
 
 @given(CATALOGS)

@@ -169,6 +169,15 @@ def test_candidates_from_rare_terms_are_ranked_on_all(index, monkeypatch):
     assert names(opened, "rare common", 2) == ["c.s.t2", "c.s.t1"]
 
 
+def test_a_term_that_every_table_has_gives_its_strongest_as_candidates(index, monkeypatch):
+    monkeypatch.setattr(ranking, "CANDIDATES", 1)
+    monkeypatch.setattr(ranking, "POSTINGS_READ", 0)
+    opened = index(*(f"c.s.t{n} vendor_key" for n in range(9)), "c.s.vendor vendor_key", "d.s.u vendor_key")
+    assert names(opened, "vendors", 1) == ["c.s.vendor"]
+    assert names(opened, "vendors catalog:d", 1) == ["d.s.u"]
+    assert names(opened, "vendors catalog:absent", 1) == []
+
+
 def test_odd_catalogs_can_be_searched(index):
     assert names(index(), "a|%") == []
     assert names(index(table("c.s.caf\udce9_menu x\udce9")), "menus") == ["c.s.caf?_menu"]

@@ -30,6 +30,7 @@ def write_index(path: Path, tables: Iterable[Table]) -> None:
         census = Census(database)
         for outlines in batches(_store_tables(database, tables), Outline.characters):
             census.add(outlines)
+        _store_listings(database)
         writer = FamilyWriter(database, _store_vocabulary(database, census.finish()), census)
         for families in batches(_families(database), lambda family: family.characters):
             writer.add(families)
@@ -54,6 +55,7 @@ def _store_tables(database: sqlite3.Connection, tables: Iterable[Table]) -> Iter
     seen: set[str] = set()
     database.execute("CREATE TEMPORARY TABLE outlines (kinship TEXT, outline BLOB)")
     database.execute("CREATE INDEX outlines_by_kinship ON outlines (kinship)")  # Spares sorting a copy of them all.
+    database.execute("CREATE TEMPORARY TABLE unlisted (id INTEGER PRIMARY KEY, full_name TEXT, comment TEXT)")
     for table in tables:
         number, definition = len(seen), pack(table)
         if b"?" in definition:  # A name taken from a file's name can hold bytes that are not text.
@@ -62,14 +64,26 @@ def _store_tables(database: sqlite3.Connection, tables: Iterable[Table]) -> Iter
             continue
         seen.add(table.full_name)
         schema, _, name = table.full_name.rpartition(".")
-        row = (number, table.full_name, schema, fold(table.full_name), fold(name), fold(table.comment))
-        database.execute("INSERT INTO tables VALUES (?, ?, ?, ?, ?, ?)", row)
+        database.execute("INSERT INTO tables VALUES (?, ?, ?)", (number, fold(table.full_name), fold(name)))
+        database.execute("INSERT INTO unlisted VALUES (?, ?, ?)", (number, table.full_name, fold(table.comment)))
         database.execute("INSERT INTO definitions VALUES (?, ?)", (number, definition))
         searched = outline(number, table)
         database.execute("INSERT INTO outlines VALUES (?, ?)", (kinship(table.full_name), marshal.dumps((*searched,))))
         schemas[schema].append(number)
         yield searched
     database.executemany("INSERT INTO schemas VALUES (?, ?)", schemas.items())
+
+
+def _store_listings(database: sqlite3.Connection) -> None:
+    """What patterns are sought in, shortest name first."""
+    rows = database.execute("""
+        SELECT id, folded_name, '.' || folded, comment FROM tables JOIN unlisted USING (id)
+        ORDER BY length(folded_name), full_name
+    """)
+    for batch in batches(rows, lambda row: sum(map(len, row[1:]))):
+        tables, *fields = zip(*batch, strict=True)
+        texts = ("\0".join([text.replace("\0", " ") for text in field]).encode() for field in fields)
+        database.execute("INSERT INTO listings VALUES (?, ?, ?, ?)", (array("I", tables), *texts))
 
 
 def _store_vocabulary(database: sqlite3.Connection, uses: dict[str, int]) -> Vocabulary:

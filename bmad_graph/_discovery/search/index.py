@@ -5,19 +5,36 @@ import json
 import re
 import sqlite3
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice, repeat
 from pathlib import Path
+from typing import Any
 
 from bmad_graph._discovery.search.families import is_production
+from bmad_graph._discovery.search.patterns import PatternFinder
 from bmad_graph._discovery.search.query import Pattern, Query, Scope, Words, fold, interleave, split_words
 from bmad_graph._discovery.search.ranking import Ranker, Term
-from bmad_graph._discovery.search.stored import key_of, numbers, unpack
+from bmad_graph._discovery.search.stored import holders_of, numbers, unpack
 from bmad_graph._discovery.tables import Column, Table, TableHit
 
-_SHORTEST_FIRST = "ORDER BY length(folded_name), full_name"
+
+@dataclass(frozen=True)
+class _Named:
+    """The tables that a text names, within its filters. Every table may have a column, so no set of them is made."""
+
+    in_order: Sequence[int]
+    allowed: Container[int] | None
+
+    def __contains__(self, table: Any) -> bool:
+        place = bisect_left(self.in_order, table, hi=len(self.in_order) - 1)
+        return self.in_order[place] == table and (self.allowed is None or table in self.allowed)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.in_order) if self.allowed is None else filter(self.allowed.__contains__, self.in_order)
 
 
 class TableIndex:
@@ -26,6 +43,7 @@ class TableIndex:
     def __init__(self, path: Path) -> None:
         self._database = sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True, check_same_thread=False)
         weakref.finalize(self, self._database.close)
+        self._patterns = PatternFinder(self._database)
 
     def schemas(self) -> list[tuple[str, int]]:
         """Each `catalog.schema` with its number of tables, largest first."""
@@ -68,17 +86,14 @@ class TableIndex:
     def _family_of(self) -> Sequence[int]:
         return numbers(*self._database.execute("SELECT families FROM family_of_each_table").fetchone())
 
-    @cached_property
-    def _column_names(self) -> str:
-        """Parted by NUL: a search through one text is many times quicker than one through rows."""
-        return "\0".join(names.decode() for (names,) in self._database.execute("SELECT names FROM column_names"))
-
-    def _ranking(self, query: Query, terms: list[Term], limit: int) -> dict[int, set[int] | None]:
+    def _ranking(self, query: Query, terms: list[Term], limit: int) -> dict[int, Container[int] | None]:
         """Families in order, each with the tables from which its stand-in must come, or None for any."""
         allowed = self._tables_in(query.scope) if query.scope else None
-        ranking: dict[int, set[int] | None] = {}
+        if allowed is not None and not allowed:
+            return {}
+        ranking: dict[int, Container[int] | None] = {}
         if isinstance(query, Pattern):
-            for tier in self._fitting_tables(query.glob):
+            for tier in self._patterns.tiers(query.glob):
                 tables = tier if allowed is None else [table for table in tier if table in allowed]
                 _extend(ranking, islice(dict.fromkeys(self._families(tables)), limit), set(tables))
                 if len(ranking) >= limit:
@@ -89,53 +104,43 @@ class TableIndex:
         # A plain word such as "vendor" is also a topic, so only its best column comes before the other matches.
         is_plain_word = query.words == (query.text,)
         owners = self._called(query.text) or self._owners(query.text)
-        for exact, most in ((owners, limit), (self._holders(query.text), 1 if is_plain_word else limit)):
-            named = set(exact) if allowed is None else allowed.intersection(exact)
-            families = set(self._families(named))
-            best = [family for family in general if family in families]
-            if len(best) < min(most, len(families)):
-                best += [*self._ranker.rank(terms, most, families), *heapq.nsmallest(most, families)]
-            _extend(ranking, list(dict.fromkeys(best))[:most], named)
+        for exact, most in ((owners, limit), (holders_of(self._database, query.text), 1 if is_plain_word else limit)):
+            if exact:
+                named = _Named(exact, allowed)
+                _extend(ranking, self._best_holding(named, most, terms, general), named)
         _extend(ranking, general, allowed)
         return ranking
+
+    def _best_holding(self, tables: _Named, most: int, terms: list[Term], general: list[int]) -> list[int]:
+        """The best families with any of `tables`. They are ranked apart only if the `general` ranking has too few."""
+        best = [family for family in general if any(number in tables for number, _ in self._members(family))]
+        if len(best) < most and len(best) < len(families := set(self._families(tables))):
+            best += [*self._ranker.rank(terms, most, families), *heapq.nsmallest(most, families)]
+        return list(dict.fromkeys(best))[:most]
+
+    def _members(self, family: int) -> list[tuple[int, str]]:
+        row = self._database.execute("SELECT tables FROM members WHERE family = ?", (family,)).fetchone()
+        members: list[tuple[int, str]] = json.loads(*row)
+        return members
 
     def _families(self, tables: Iterable[int]) -> Iterator[int]:
         return map(self._family_of.__getitem__, tables)
 
     def _tables_in(self, scope: Scope) -> set[int]:
         rows = self._database.execute("SELECT name, tables FROM schemas")
-        return {table for name, tables in rows if scope.holds(name) for table in numbers(tables)}
+        return set(numbers(b"".join(tables for name, tables in rows if scope.holds(name))))
 
     def _called(self, name: str) -> list[int]:
         rows = self._database.execute("SELECT id, folded FROM tables WHERE folded_name = ?", (name.rpartition(".")[2],))
-        return [number for number, folded in rows if f".{folded}".endswith(f".{name}")]
-
-    def _holders(self, column: str) -> Sequence[int]:
-        rows = self._database.execute("SELECT tables FROM columns WHERE key = ?", (key_of(column),))
-        return numbers(b"".join(tables for (tables,) in rows))
+        return sorted(number for number, folded in rows if f".{folded}".endswith(f".{name}"))
 
     def _owners(self, qualified_column: str) -> list[int]:
         table, _, column = qualified_column.rpartition(".")
-        return sorted(set(self._called(table)).intersection(self._holders(column))) if table else []
+        return sorted(set(self._called(table)).intersection(holders_of(self._database, column))) if table else []
 
-    def _fitting_tables(self, glob: str) -> Iterator[list[int]]:
-        """Those that fit by name, by full name, by a column and by comment. Each is sought only when asked for."""
-
-        def where(condition: str, value: str) -> list[int]:
-            rows = self._database.execute(f"SELECT id FROM tables WHERE {condition} {_SHORTEST_FIRST}", (value,))
-            return [number for (number,) in rows]
-
-        yield where("id IN (SELECT id FROM tables INDEXED BY tables_by_name WHERE folded_name GLOB ?)", glob)
-        yield where("'.' || folded GLOB ?", f"*.{glob}" if glob[0] != "*" else glob)
-        holders = {table for column in _fitting_names(self._column_names, glob) for table in self._holders(column)}
-        yield where("id IN (SELECT value FROM json_each(?))", json.dumps(list(holders)))
-        yield where("folded_comment GLOB ?", glob)
-
-    def _stand_in(self, family: int, allowed: set[int] | None, words: set[str]) -> tuple[Table, tuple[str, ...]]:
+    def _stand_in(self, family: int, allowed: Container[int] | None, words: set[str]) -> tuple[Table, tuple[str, ...]]:
         """The table to show, and the names of the rest. A catalog or a date in the question picks it."""
-        members = json.loads(
-            *self._database.execute("SELECT tables FROM members WHERE family = ?", (family,)).fetchone()
-        )
+        members = self._members(family)
         dates = [word for word in words if word.isdigit() and len(word) >= 4]
 
         def fit(member: tuple[int, str]) -> tuple[bool, bool, int]:
@@ -166,16 +171,9 @@ class TableIndex:
         return sorted((name for name in fits if any(fits[name][:2])), key=fits.__getitem__, reverse=True)
 
 
-def _extend(ranking: dict[int, set[int] | None], families: Iterable[int], tables: set[int] | None) -> None:
+def _extend(ranking: dict[int, Container[int] | None], families: Iterable[int], tables: Container[int] | None) -> None:
     for family in families:
         ranking.setdefault(family, tables)
-
-
-def _fitting_names(names: str, glob: str) -> Iterator[str]:
-    piece = max(re.split(r"\*|\[.\]", glob), key=len)
-    for match in re.finditer(f"{re.escape(piece)}[^\0]*", names):
-        if fnmatchcase(name := names[names.rfind("\0", 0, match.start()) + 1 : match.end()], glob):
-            yield name
 
 
 def _fitting(table: Table, pattern: Pattern) -> list[str]:

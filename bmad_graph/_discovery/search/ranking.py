@@ -145,16 +145,24 @@ def _candidates(terms: list[Term], count: int, among: Collection[int] | None) ->
     for term in terms:
         if read + len(term.families) > POSTINGS_READ and len(scores) >= count:
             break
-        gains: Iterable[tuple[int, float]] = zip(term.families, map(term.weight.__mul__, term.weights), strict=True)
-        if among is not None:
-            gains = compress(gains, map(among.__contains__, term.families))
         read += len(term.families)
-        if not scores:  # The first term is read whatever its size, and every table may have it.
-            scores.update(gains)
-            continue
+        if not scores and len(term.families) > POSTINGS_READ:  # Every table may have it, and it alone is read.
+            gains = _strongest(term, count, among)
+        else:
+            gains = zip(term.families, map(term.weight.__mul__, term.weights), strict=True)
+            if among is not None:
+                gains = compress(gains, map(among.__contains__, term.families))
         for family, gain in gains:
             scores[family] = so_far(family, 0.0) + gain
     return sorted(scores, key=scores.__getitem__, reverse=True)[:count]
+
+
+def _strongest(term: Term, count: int, among: Collection[int] | None) -> Iterable[tuple[int, float]]:
+    places: Iterable[int] = range(len(term.families))
+    if among is not None:
+        places = compress(places, map(among.__contains__, term.families))
+    best = heapq.nlargest(count, places, key=term.weights.__getitem__)
+    return [(term.families[place], term.weight * term.weights[place]) for place in sorted(best)]
 
 
 def _matches(terms: list[Term], candidates: list[int]) -> dict[int, dict[str, float]]:

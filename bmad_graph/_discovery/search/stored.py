@@ -2,6 +2,7 @@
 
 import json
 import math
+import sqlite3
 import struct
 import sys
 from array import array
@@ -19,9 +20,8 @@ SCHEMA = """
     PRAGMA page_size = 16384;
     PRAGMA cache_size = -20000;
     PRAGMA journal_mode = OFF;
-    CREATE TABLE tables (
-        id INTEGER PRIMARY KEY, full_name TEXT, schema TEXT, folded TEXT, folded_name TEXT, folded_comment TEXT
-    );
+    CREATE TABLE tables (id INTEGER PRIMARY KEY, folded TEXT, folded_name TEXT);
+    CREATE TABLE listings (tables BLOB, names BLOB, full_names BLOB, comments BLOB);
     CREATE TABLE definitions (id INTEGER PRIMARY KEY, definition BLOB);
     CREATE TABLE schemas (name TEXT PRIMARY KEY, tables BLOB);
     CREATE TABLE columns (key INTEGER PRIMARY KEY, tables BLOB);
@@ -78,6 +78,12 @@ def key_of(text: str) -> int:
 
 def numbers(stored: bytes = b"") -> "array[int]":
     return array("I", stored)
+
+
+def holders_of(database: sqlite3.Connection, column: str) -> "array[int]":
+    """The tables that have a column of this folded name, in order."""
+    row = database.execute("SELECT tables FROM columns WHERE key = ?", (key_of(column),)).fetchone()
+    return numbers(*row or ())
 
 
 def rarity(holders: int, families: int) -> float:
