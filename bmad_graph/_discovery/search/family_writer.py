@@ -1,9 +1,12 @@
 """The second pass: each family with its members, its terms and the families that it joins."""
 
 import json
+import marshal
 import sqlite3
 from array import array
 from collections.abc import Sequence
+from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -26,12 +29,15 @@ class FamilyWriter:
         self._lexicon = Lexicon(vocabulary, census.numbers)
         self._usual_lengths = census.usual_lengths()
         self._family_of = array("I", [0]) * census.tables
-        self._names: list[tuple[str, tuple[str, ...]]] = []
+        self._families = 0
+        self._names: list[bytes] = []
+        """For each batch, the schema and the name's terms of each family. Packed, they do not scatter the heap."""
         self._postings = Postings()
         self._joins = Joins(vocabulary)
 
     def add(self, families: Sequence[Family]) -> None:
-        first = len(self._names)
+        first = self._families
+        self._families += len(families)
         columns = [name for family in families for name in family.columns]
         family_of = owners(family.columns for family in families)
         column_terms, endings = self._lexicon.names(columns)
@@ -40,12 +46,15 @@ class FamilyWriter:
         for column, family in zip(np.flatnonzero(is_key).tolist(), family_of[is_key].tolist(), strict=True):
             key_columns[family].append(columns[column])
 
-        names, places, read = [], [], self._vocabulary.name
+        shown, names, places, read = [], [], [], self._vocabulary.name
         for number, (family, joining) in enumerate(zip(families, key_columns, strict=True), first):
-            self._store_members(number, family)
+            self._store_members(number, members := family.by_preference())
+            schema, _, name = members[0][1].rpartition(".")
+            shown.append((schema, read(undated(name))[0]))
             self._joins.add(number, family, joining)
             names.append(set(read(undated(family.first.full_name.rpartition(".")[2]))[1]))
             places.append({term for place in family.places() for term in read(place)[1]})
+        self._names.append(marshal.dumps(shown))
         fields = {
             "name": Terms.listed(names),
             "columns": Terms(column_terms.keys, family_of[column_terms.owners]),
@@ -58,21 +67,18 @@ class FamilyWriter:
     def finish(self) -> None:
         self._database.execute("INSERT INTO family_of_each_table VALUES (?)", (self._family_of,))
         self._database.executemany("INSERT INTO terms VALUES (?, ?)", self._postings.drain())
-        rarities = {term: self._rarity(term) for term in {term for _, terms in self._names for term in terms}}
-        for number, (schema, terms) in enumerate(self._names):
-            row = (number, schema, json.dumps({term: rarities[term] for term in terms}))
+        rarity_of = cache(self._rarity)
+        for number, (schema, terms) in enumerate(chain.from_iterable(map(marshal.loads, self._names))):
+            row = (number, schema, json.dumps({term: rarity_of(term) for term in terms}))
             self._database.execute("INSERT INTO families VALUES (?, ?, ?)", row)
         neighbours = ((number, json.dumps(strengths)) for number, strengths in self._joins.neighbours())
         self._database.executemany("INSERT INTO neighbours VALUES (?, ?)", neighbours)
 
-    def _store_members(self, number: int, family: Family) -> None:
-        members = family.by_preference()
+    def _store_members(self, number: int, members: list[tuple[int, str]]) -> None:
         self._database.execute("INSERT INTO members VALUES (?, ?)", (number, json.dumps(members)))
         for member, _ in members:
             self._family_of[member] = number
-        schema, _, name = members[0][1].rpartition(".")
-        self._names.append((schema, self._vocabulary.name(undated(name))[0]))
 
     def _rarity(self, term: str) -> float:
         row = self._database.execute("SELECT length(postings) FROM terms WHERE key = ?", (key_of(term),)).fetchone()
-        return rarity((row[0] if row else 0) // POSTING.size, len(self._names))
+        return rarity((row[0] if row else 0) // POSTING.size, self._families)

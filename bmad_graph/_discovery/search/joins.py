@@ -2,8 +2,8 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise, permutations, product
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, pairwise, permutations, product, repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,9 +31,7 @@ class Joins:
         self._vocabulary = vocabulary
         self.key_endings = set(map(vocabulary.term, _KEY_ENDINGS))
         self._prefixes = set(map(vocabulary.term, _LAYER_PREFIXES))
-        self._by_full_name: dict[str, int] = {}
-        self._references: list[tuple[int, str]] = []
-        self._lineage: list[tuple[int, str]] = []
+        self._members, self._references, self._lineage = _Mentions(), _Mentions(), _Mentions()
         self._group = ""
         self._by_subject: dict[_Subject, list[int]] = defaultdict(list)
         self._holders: dict[_Subject, list[int]] = defaultdict(list)
@@ -48,9 +46,9 @@ class Joins:
             self._group = group
             self._link_by_keys()
         schema = fold(family.first.full_name).rpartition(".")[0]
-        self._by_full_name |= {fold(full_name): number for _, full_name in family.members}
-        self._references += [(number, fold(name)) for name in family.references]
-        self._lineage += [(number, fold(name)) for name in family.lineage]
+        self._members.add(number, [full_name for _, full_name in family.members])
+        self._references.add(number, family.references)
+        self._lineage.add(number, family.lineage)
         subject = self._vocabulary.name(family.first.full_name.rpartition(".")[2])[0]
         is_prefixed = len(subject) > 1 and subject[0] in self._prefixes
         self._by_subject[schema, subject[is_prefixed:]].append(number)
@@ -61,8 +59,8 @@ class Joins:
     def neighbours(self) -> Iterator[tuple[int, list[tuple[int, float]]]]:
         """Each family that has any, in order, with the strength of its link to each, from 0 to 1."""
         self._link_by_keys()
-        references = _distinct(self._resolved(self._references), _rows(self._inferred))
-        lineage = self._resolved(self._lineage)
+        references = _distinct(self._references.links_to(self._members), _rows(self._inferred))
+        lineage = self._lineage.links_to(self._members)
         kinds = [
             (references, np.ones(len(references))),
             _shared(references[:, ::-1]),
@@ -88,9 +86,24 @@ class Joins:
         self._holders.clear()
         self._by_subject.clear()
 
-    def _resolved(self, links: list[tuple[int, str]]) -> _Links:
-        found = ((source, self._by_full_name[name]) for source, name in links if name in self._by_full_name)
-        return _rows(chain.from_iterable(found))
+
+class _Mentions:
+    """Full names, as hashes, each with the family that it came from."""
+
+    def __init__(self) -> None:
+        self._families, self._hashes = array("I"), array("q")
+
+    def add(self, family: int, names: Collection[str]) -> None:
+        self._families.extend(repeat(family, len(names)))
+        self._hashes.extend(map(hash, map(fold, names)))
+
+    def links_to(self, members: "_Mentions") -> _Links:
+        """Of members whose names differ only in letter case, the last is meant."""
+        known, sought = np.asarray(members._hashes), np.asarray(self._hashes)
+        order = np.argsort(known, kind="stable")
+        rows = order[np.searchsorted(known[order], sought, side="right") - 1]
+        links: _Links = np.column_stack([self._families, np.asarray(members._families)[rows]])[known[rows] == sought]
+        return links
 
 
 def _rows(ends: Iterable[int]) -> _Links:

@@ -29,6 +29,7 @@ _RARE = 2
 _COMMON = 5
 """A word of two letters, such as `id`, is part of a compound only where this many names use it alone."""
 _CACHED = 2**16
+_CACHED_NAMES = 2**11
 _SKELETON = re.compile(r"[a-z][b-df-hj-np-tv-xz]{2,6}")
 
 Splits = Mapping[str, tuple[str, ...]]
@@ -71,7 +72,7 @@ class Vocabulary:
         self.splits = splits
         self.stems = Stems()
         self.term = self.stems.__getitem__
-        self.name = lru_cache(_CACHED)(self._name)
+        self.name = lru_cache(_CACHED_NAMES)(self._name)
 
     def parts(self, words: Iterable[str]) -> list[str]:
         """The words, with compounds split."""
