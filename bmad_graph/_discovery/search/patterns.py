@@ -1,12 +1,15 @@
 """The tables that fit a pattern. Texts are parted by NUL: one long text is searched many times quicker than rows."""
 
 import fnmatch
+import heapq
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from bmad_graph._discovery.search.stored import holders_of, numbers
+
+_PIECES_COUNTED = 4
 
 
 class PatternFinder:
@@ -51,13 +54,14 @@ class PatternFinder:
 
 class _Glob:
     def __init__(self, glob: str) -> None:
-        self._piece = max(re.split(r"\*|\[.\]", glob), key=len)
+        self._pieces = heapq.nlargest(_PIECES_COUNTED, filter(None, re.split(r"\*|\[.\]", glob)), key=len) or [""]
         self._fits = re.compile(fnmatch.translate(glob)).match
 
     def fitting(self, text: str) -> Iterator[tuple[int, int]]:
-        """The span of each part that fits. Only those that hold the pattern's longest piece are tried."""
+        """The span of each part that fits. Only those that hold the pattern's rarest piece are tried."""
+        piece = min(self._pieces, key=text.count) if len(self._pieces) > 1 else self._pieces[0]
         end = -1
-        while (found := text.find(self._piece, end + 1)) >= 0:
+        while (found := text.find(piece, end + 1)) >= 0:
             start, end = text.rfind("\0", 0, found) + 1, text.find("\0", found)
             if end < 0:
                 end = len(text)

@@ -12,7 +12,7 @@ from typing import Any
 
 from bmad_graph._discovery.tables import Column, ForeignKey, Table
 
-FORMAT = f"6 {sys.byteorder}"
+FORMAT = f"7 {sys.byteorder}"
 """Raise it when the schema, `Table` or the indexed terms change, so that cached indexes are rebuilt."""
 
 # Words find families: a table with its date shards and copies. Tables and postings are packed arrays, keys `key_of`.
