@@ -31,7 +31,7 @@ class FamilyWriter:
         self._family_of = array("I", [0]) * census.tables
         self._families = 0
         self._names: list[bytes] = []
-        """For each batch, the schema and the name's terms of each family. Packed, they do not scatter the heap."""
+        """For each batch, the schema and the name's terms of each family. Packed, they take less memory."""
         self._postings = Postings()
         self._joins = Joins(vocabulary)
 

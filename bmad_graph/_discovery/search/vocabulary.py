@@ -30,6 +30,7 @@ _COMMON = 5
 """A word of two letters, such as `id`, is part of a compound only where this many names use it alone."""
 _CACHED = 2**16
 _CACHED_NAMES = 2**11
+"""Names recur mostly within a schema, and a build reads one schema after another."""
 _SKELETON = re.compile(r"[a-z][b-df-hj-np-tv-xz]{2,6}")
 
 Splits = Mapping[str, tuple[str, ...]]
