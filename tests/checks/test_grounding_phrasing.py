@@ -21,7 +21,7 @@ TABLES = {
     "lake.erp.payer": "Payer ID,Tax ID",
     "shop.main.Order Details": "Unit Price",
     "shop.main.carts": "total",
-    **dict.fromkeys(("prod.app.users", "prod.config.flags", "prod.logs.clicks"), "id"),
+    **dict.fromkeys(("prod.app.users", "prod.config.flags", "prod.logs.clicks", "prod.sales.status"), "id"),
 }
 GRID = "\n\n| Column | Type | Notes |\n|---|---|---|\n| vendor_id | string | `on_hold` or `in_use` |\n"
 
@@ -97,6 +97,8 @@ def test_an_invented_column_is_caught_however_it_is_listed(claims, text):
         ("See `prd.erp.vendors`.", ["prd.erp.vendors"]),
         ("Vendors are in the finance.vendor_master table.", ["finance.vendor_master"]),
         ("| Table | Use |\n|---|---|\n| finance.payments | Spend |", ["finance.payments"]),
+        ("It reads `sale.status` and joins `sales_eu.status`.", ["sale.status", "sales_eu.status"]),
+        ("Data comes from `prd.sales.status`.", ["prd.sales.status"]),
         ("It reads `app.sessions`.", ["app.sessions"]),
         ("`prod.erp.vendor_old` (new rows arrive daily)", ["prod.erp.vendor_old"]),
         ("`prod.erp.vendor_old` is not found in most joins.", ["prod.erp.vendor_old"]),
@@ -119,6 +121,7 @@ def test_other_invented_names_are_caught(claims, text, names):
     "text",
     [
         "Use `app.config`, `config.timeout` and `logs.info`. It reads `config.timeout`, then reads `os.environ`.",
+        "It reads `invoice.status`, then reads `sales_api.host`. See `sale.status`.",
         "It reads `payload.vendor_id`; the value comes from `settings.region`. Import it from `myapp.sales.models`.",
         "The topics `sales.order.created` and `sales.refunds`; the `erp.vendor.updated` event; `erp.vendor.merged`.",
         "| Topic | Use |\n|---|---|\n| `sales.refunds` | Audit |",
