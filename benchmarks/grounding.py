@@ -53,6 +53,7 @@ NOT_CLAIMS = (
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser("bench grounding", description=__doc__)
     parser.add_argument("snapshots", nargs="+", type=Path, help=".jsonl catalog snapshots")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1], help="draw a sample with each, and add them up")
     parser.add_argument("--show", action="store_true", help="print each mistake")
     options = parser.parse_args(arguments)
     # Real technical prose and code, which nobody wrote with these catalogs in mind.
@@ -64,7 +65,9 @@ def main(arguments: list[str]) -> int:
         with tempfile.TemporaryDirectory() as cache:
             sources = Sources(Path.cwd(), [snapshot], [], Path(cache))
             tables = list(sources.catalogs.each[0].tables())
-            grounding, planted, alike = Grounding(sources), list(_planted(tables)), list(_look_alikes(tables))
+            grounding = Grounding(sources)
+            planted = [each for seed in options.seeds for each in _planted(tables, random.Random(seed))]
+            alike = [text for seed in options.seeds for text in _look_alikes(tables, random.Random(seed))]
             mistaken = [text for text in alike if _flagged(grounding, text)]
             missed = [text for text, is_real in planted if not is_real and not _flagged(grounding, text)]
             real = [text for text, is_real in planted if is_real and _flagged(grounding, text)]
@@ -82,9 +85,8 @@ def _flagged(grounding: Grounding, text: str) -> list[str]:
     return [claim.verdict.name for claim in grounding.claims(text) if claim.verdict.standing == "absent"]
 
 
-def _planted(tables: list[Table]) -> Iterator[tuple[str, bool]]:
+def _planted(tables: list[Table], chance: random.Random) -> Iterator[tuple[str, bool]]:
     """Texts with one name in doubt. An invented name is a real one with a word of the catalog added."""
-    chance = random.Random(1)
     plain, vocabulary = _material(tables)
     names = {name.lower() for t in tables for name in (t.full_name, *(f"{t.full_name}.{c.name}" for c in t.columns))}
     for table in chance.choices(plain, k=SAMPLE):
@@ -103,9 +105,8 @@ def _planted(tables: list[Table]) -> Iterator[tuple[str, bool]]:
             yield chance.choice(PLACE_SETTINGS).format(spelled), f"{catalog}.{spelled}" in names
 
 
-def _look_alikes(tables: list[Table]) -> Iterator[str]:
+def _look_alikes(tables: list[Table], chance: random.Random) -> Iterator[str]:
     """Texts whose invented name is no claim: a column to add, an alias, a value, a topic or an attribute."""
-    chance = random.Random(2)
     plain, vocabulary = _material(tables)
     for table in chance.choices(plain, k=SAMPLE):
         (_, schema, name), other = table.full_name.split("."), chance.choice(table.columns).name

@@ -13,7 +13,7 @@ from bmad_graph._discovery.sources import Sources
 T = "prod.erp.dim_vendor"
 TABLES = {
     "dev.erp.dim_vendor": "vendor_id,name,tax_id,status,created_at",
-    T: "vendor_id,name,tax_id,status,created_at",
+    T: "vendor_id,name,tax_id,status,created_at,_loaded_at",
     "prod.erp.fact_invoice": "invoice_id,vendor_id,amount,tags",
     "prod.sales.orders": "order_id,total",
     "prod.analytics.events_20260101": "event_name",
@@ -22,6 +22,7 @@ TABLES = {
     "shop.main.Order Details": "Unit Price",
     "shop.main.carts": "total",
     **dict.fromkeys(("prod.app.users", "prod.config.flags", "prod.logs.clicks", "prod.sales.status"), "id"),
+    "prod.estate.properties": "id",
 }
 GRID = "\n\n| Column | Type | Notes |\n|---|---|---|\n| vendor_id | string | `on_hold` or `in_use` |\n"
 
@@ -60,6 +61,9 @@ def sql(text):
         f"**{T}**\n\n| Name | Data type |\n|---|---|\n| iban | string |",
         f"### {T}\n- `tax_id`: the EIN\n- `iban`: the account",
         f"### {T}\n- iban (STRING)",
+        f"### {T}\n- _iban_ (STRING)",
+        f"### {T}\n- __`iban`__ (STRING)",
+        f"### {T}{GRID}| __iban__ | string | |",
         f"### {T}\n- Owner: finance\n- Columns:\n  - tax_id\n  - iban",
         f"- `{T}`\n  - `tax_id`\n  - `iban`",
         f"`{T}` has these columns:\n\n1. **iban** - the account",
@@ -84,9 +88,10 @@ def sql(text):
         sql(f"ALTER TABLE prod.sales.orders ADD COLUMN iban STRING;\nSELECT iban FROM {T};"),
     ],
 )
-def test_an_invented_column_is_caught_however_it_is_listed(claims, text):
-    assert absent(claims(text)) == [f"{T}.iban"]
-    assert absent(claims(text.replace("iban", "created_at"))) == []
+@pytest.mark.parametrize(("invented", "real"), [("iban", "created_at"), ("_synced_at", "_loaded_at")])
+def test_an_invented_column_is_caught_however_it_is_listed(claims, text, invented, real):
+    assert absent(claims(text.replace("iban", invented))) == [f"{T}.{invented}"]
+    assert absent(claims(text.replace("iban", real))) == []
 
 
 @pytest.mark.parametrize(
@@ -99,6 +104,9 @@ def test_an_invented_column_is_caught_however_it_is_listed(claims, text):
         ("| Table | Use |\n|---|---|\n| finance.payments | Spend |", ["finance.payments"]),
         ("It reads `sale.status` and joins `sales_eu.status`.", ["sale.status", "sales_eu.status"]),
         ("Data comes from `prd.sales.status`.", ["prd.sales.status"]),
+        ("It reads `estates.properties`, `prd.estate.properties`.", ["estates.properties", "prd.estate.properties"]),
+        ("Rows are in the audit.log table.", ["audit.log"]),
+        (f"### {T}\n- `cluster_label`: the segment", [f"{T}.cluster_label"]),
         ("It reads `app.sessions`.", ["app.sessions"]),
         ("`prod.erp.vendor_old` (new rows arrive daily)", ["prod.erp.vendor_old"]),
         ("`prod.erp.vendor_old` is not found in most joins.", ["prod.erp.vendor_old"]),
@@ -122,6 +130,9 @@ def test_other_invented_names_are_caught(claims, text, names):
     [
         "Use `app.config`, `config.timeout` and `logs.info`. It reads `config.timeout`, then reads `os.environ`.",
         "It reads `invoice.status`, then reads `sales_api.host`. See `sale.status`.",
+        "It reads `application.properties`, then reads `sales.log`. See `estates.properties`.",
+        f"### {T}\n- `partition_key`: the day\n- clustered_by: name",
+        sql(f"SELECT _metadata, _change_type, _c0 FROM {T} WHERE _TABLE_SUFFIX > '2026'"),
         "It reads `payload.vendor_id`; the value comes from `settings.region`. Import it from `myapp.sales.models`.",
         "The topics `sales.order.created` and `sales.refunds`; the `erp.vendor.updated` event; `erp.vendor.merged`.",
         "| Topic | Use |\n|---|---|\n| `sales.refunds` | Audit |",

@@ -10,7 +10,8 @@ from bmad_graph._checks.grounding.mentions import Line
 _HEADING = re.compile(r" {0,3}(#{1,6}) ")
 _BULLET = re.compile(r"( *)(?:[-*+]|\d{1,3}[.)]) +")
 _ENTRY = re.compile(
-    r"[*_]{0,2}?(?:`(\w[\w ]*)`|([^\W\d_]\w*))\**(?P<rest>$|:.*| *\(.*| [\u2013\u2014-] .*| `?" + TYPE + ".*)"
+    r"\*{0,3}(?:_{0,2}`(\w[\w ]*)`_{0,2}|(_*[^\W\d_]\w*))\**"
+    rf"(?P<rest>$|:.*| *\(.*| [\u2013\u2014-] .*| `?{TYPE}.*)"
 )
 _TYPED = re.compile(rf"[\W]*{TYPE}(?! [a-z])")
 _CELL = re.compile(r"`(\w[\w ]*)`.*|(\w[\w ]*?)\**(?: \(.*\))?")
@@ -23,7 +24,8 @@ _SAYS_OTHERWISE = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_THE_TABLE = re.compile(
-    r"owner|grain|refresh|source|(?:primary|foreign)_keys?|(?:partition|cluster)\w*|row_count"
+    r"owner|grain|refresh|source|(?:primary|foreign)_keys?|row_count"
+    r"|(?:partition|cluster)(?:s|ed|ing)?(?:_?(?:by|on|keys?|col(?:umn)?s?|fields?|spec|scheme|strategy|count))?"
 )
 
 

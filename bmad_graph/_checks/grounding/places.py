@@ -68,7 +68,7 @@ class Places:
             return size if not OBJECT.fullmatch(first) or (mention.cue == "data" and not is_an_attribute) else 0
         if OBJECT.fullmatch(first) or len(first) < 3 or not _is_in_one_case(parts):
             return 0
-        if is_an_attribute and not (mention.cue == "data" and self._is_misplaced(*folded[:size][-2:])):
+        if is_an_attribute and not (mention.cue == "data" and self.is_misplaced(*folded[:size][-2:])):
             return 0
         if rest and second in self._homes and not OBJECT.fullmatch(second):
             is_a_catalog = _USUAL_CATALOG.fullmatch(first) or get_close_matches(first, self._catalogs, cutoff=0.75)
@@ -76,7 +76,7 @@ class Places:
                 return 3
         return size if mention.cue == "data" and (rest or first not in self._catalogs) else 0
 
-    def _is_misplaced(self, schema: str, name: str) -> bool:
+    def is_misplaced(self, schema: str, name: str) -> bool:
         """Whether a table called `name` exists in this schema of some catalog, or in a schema named much like it."""
         real = [fold(table.full_name).split(".")[1] for table in self._named(name)]
         return schema.startswith(tuple(f"{each}_" for each in real)) or bool(

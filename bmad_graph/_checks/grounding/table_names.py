@@ -116,7 +116,9 @@ class TableNames:
             return True
         follows_a_table = len(parts) > 2 and bool(self._named(fold(".".join(parts[:-1]))))
         if FILE_ENDING.fullmatch(last):
-            return not follows_a_table or last not in ALSO_A_COLUMN or mention.cue == "other"
+            if last in ALSO_A_COLUMN and (mention.is_called_a_table or (follows_a_table and mention.cue != "other")):
+                return False
+            return mention.cue not in ("data", "table") or not self._places.is_misplaced(fold(parts[-2]), last)
         is_a_host = HOST_ENDING.fullmatch(last) and not is_in_a_schema and not self._tables(parts[:-1], 2)
         return bool((mention.is_call or is_a_host) and not mention.is_called_a_table)
 
