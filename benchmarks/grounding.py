@@ -89,11 +89,13 @@ def _planted(tables: list[Table], chance: random.Random) -> Iterator[tuple[str, 
     """Texts with one name in doubt. An invented name is a real one with a word of the catalog added."""
     plain, vocabulary = _material(tables)
     names = {name.lower() for t in tables for name in (t.full_name, *(f"{t.full_name}.{c.name}" for c in t.columns))}
+    # A schema is often named like one of its tables, so `gymnast.gymnast_id` can be a real column.
+    short = {name.split(".", dropped)[-1] for name in names for dropped in range(min(name.count("."), 3))}
     for table in chance.choices(plain, k=SAMPLE):
         for real in (table.full_name, f"{table.full_name}.{chance.choice(table.columns).name}"):
             for name in (real, f"{real}_{chance.choice(vocabulary)}"):
                 for spelled in (name, name.partition(".")[2]):
-                    yield chance.choice(SETTINGS).format(spelled), name.lower() in names
+                    yield chance.choice(SETTINGS).format(spelled), spelled.lower() in short
         real, other = (column.name for column in chance.choices(table.columns, k=2))
         for column in (real, f"{real}_{chance.choice(vocabulary)}"):
             for setting in chance.sample(COLUMN_SETTINGS, 4):
