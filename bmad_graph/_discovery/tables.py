@@ -6,8 +6,10 @@ from dataclasses import dataclass
 _CONTROL_CODES = re.compile(r"\x1b\[[\d;]*m|[\0-\x1f\x7f-\x9f]")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Column:
+    """Never changed. It is not frozen because that makes it four times slower to create, and there are millions."""
+
     name: str
     type: str
     comment: str
@@ -53,4 +55,7 @@ class TableHit:
 
 def one_line(text: str | None) -> str:
     """Comments end up in prompts, Markdown tables and terminals, where line breaks and control codes do harm."""
-    return " ".join(_CONTROL_CODES.sub(" ", text).split()) if text else ""
+    if not text:
+        return ""
+    is_plain = text.isprintable() and "  " not in text  # Quicker than cleaning, and there are millions.
+    return text.strip() if is_plain else " ".join(_CONTROL_CODES.sub(" ", text).split())

@@ -4,25 +4,29 @@ import json
 import sqlite3
 import subprocess
 import sys
+from array import array
 from collections import Counter, defaultdict
 from contextlib import closing, contextmanager
 from fnmatch import fnmatchcase
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bmad_graph._discovery.search import arrays, weights
 from bmad_graph._discovery.search.build import write_index
+from bmad_graph._discovery.search.numbering import Numbering
 from bmad_graph._discovery.search.patterns import PatternFinder
 from bmad_graph._discovery.search.query import STOP_WORDS, fold, split_words
-from bmad_graph._discovery.search.stored import POSTING, key_of, numbers
+from bmad_graph._discovery.search.stored import POSTING, holders_of, key_of, numbers
 from bmad_graph._discovery.search.vocabulary import Vocabulary
+from bmad_graph._discovery.search.words import WordNumbers
 from bmad_graph._discovery.sources import Sources
 from bmad_graph._discovery.tables import Column, ForeignKey, Table
 
@@ -45,6 +49,15 @@ def built(tables, batch):
 
 def table(full_name, *columns, comment="", **fields):
     return Table(full_name, comment, tuple(Column(name, "", "") for name in columns), **fields)
+
+
+def lists_in(database, name):
+    """Every key's list, from all the rows."""
+    return {
+        key: lists[start:end]
+        for _, keys, bounds, lists in database.execute(f"SELECT * FROM {name}")
+        for key, (start, end) in zip(array("q", keys), pairwise(numbers(bounds)), strict=True)
+    }
 
 
 def fields_of(table, vocabulary):
@@ -77,7 +90,7 @@ def test_each_term_has_its_bm25_weight_in_each_table(tables, batch):
     with built(tables, batch) as database:
         splits = {word: tuple(parts.split()) for word, parts in database.execute("SELECT * FROM compounds")}
         table_of = {family: json.loads(members)[0][0] for family, members in database.execute("SELECT * FROM members")}
-        lists = {key: list(POSTING.iter_unpack(stored)) for key, stored in database.execute("SELECT * FROM terms")}
+        lists = {key: list(POSTING.iter_unpack(stored)) for key, stored in lists_in(database, "terms").items()}
     assert all(postings == sorted(dict(postings).items()) for postings in lists.values())
     found = {(key, table_of[family]): weight for key, postings in lists.items() for family, weight in postings}
     assert found == pytest.approx(plain_weights(tables, Vocabulary(splits)))
@@ -91,7 +104,7 @@ def test_each_column_is_listed_once_with_the_tables_that_hold_it(tables, batch):
             holders[key_of(fold(column.name))].append(number)
     spellings = {column.name for table in tables for column in table.columns}
     with built(tables, batch) as database:
-        assert {key: list(numbers(stored)) for key, stored in database.execute("SELECT * FROM columns")} == holders
+        assert {key: list(numbers(stored)) for key, stored in lists_in(database, "columns").items()} == holders
         listed = [stored.decode().split("\0") for (stored,) in database.execute("SELECT * FROM column_names")]
     assert sorted(filter(None, chain(*listed))) == sorted(filter(None, map(fold, spellings)))
 
@@ -138,6 +151,42 @@ def test_keys_in_bulk_and_keys_of_joined_texts_are_those_that_a_search_computes(
     assert joined.tolist() == [key_of(text + ending) for text in texts]
 
 
+@given(st.lists(st.lists(st.text() | st.text("aabXYZ19_ é\u0662\0", max_size=30) | st.text("aaX", max_size=30))))
+def test_words_in_bulk_are_those_that_a_search_reads(batches):
+    numbering = WordNumbers()
+    for texts in batches:
+        found = [(numbering.words[word], text) for word, text in zip(*numbering.of(texts), strict=True)]
+        assert found == [(word, at) for at, text in enumerate(texts) for word in split_words(text)]
+    assert len(set(numbering.words)) == len(numbering.words)
+
+
+# Hashes that differ in few bits, at either end, want one slot or one place in the order.
+HASHES = st.lists(st.builds(int.__lshift__, st.integers(-8, 7), st.sampled_from([0, 1, 20, 60])), max_size=40)
+
+
+@given(st.lists(HASHES))
+def test_hashes_are_numbered_as_they_first_come(batches):
+    numbering, expected = Numbering(), {}
+    for hashes in batches:
+        new = [at for at, each in enumerate(hashes) if each not in expected and each not in hashes[:at]]
+        numbers = [expected.setdefault(each, len(expected)) for each in hashes]
+        assert [found.tolist() for found in numbering.of(np.array(hashes, np.int64))] == [numbers, new]
+
+
+@given(HASHES)
+def test_equal_keys_keep_their_order(keys):
+    assert arrays.stable_order(np.array(keys, np.int64)).tolist() == sorted(range(len(keys)), key=keys.__getitem__)
+
+
+def test_long_and_short_lists_are_found_among_many_and_absent_ones_are_empty():
+    tables = [table(f"c.s.t{n}", "id", f"half_{n % 2}", *(f"own_{n}_{k}" for k in range(5))) for n in range(1200)]
+    with built(tables, 5000) as database:
+        assert list(holders_of(database, "id")) == list(range(1200))
+        assert list(holders_of(database, "half_1")) == list(range(1, 1200, 2))
+        for n in range(1200):
+            assert [list(holders_of(database, f"own_{n}_{k}")) for k in range(6)] == [[n]] * 5 + [[]]
+
+
 def test_a_key_tells_leading_nuls_apart_and_ignores_the_end_of_a_huge_text():
     texts = ["tax", "\0tax", "é" * 499, "é" * 500, "é" * 1_000_000]
     keys = arrays.keys_of(texts).tolist()
@@ -179,19 +228,20 @@ def test_links_have_the_strength_of_their_strongest_reason():
 def test_a_key_column_that_is_run_together_still_joins():
     tables = [table("c.s.bill", "vendorcode"), table("c.s.vendor", "code", "vendor_name", "zip_code")]
     with built(tables, 1) as database:
-        assert dict(database.execute("SELECT * FROM neighbours")) == {0: "[[1, 1.0]]", 1: "[[0, 1.0]]"}
+        links = {family: json.loads(stored) for family, stored in database.execute("SELECT * FROM neighbours")}
+    assert links == {0: [[1, 1]], 1: [[0, 1]]}
 
 
 def test_a_term_that_shards_repeat_in_their_comments_counts_once():
     shards = [table("c.s.log_2024", "id", comment="audit old"), table("c.s.log_2025", "id", comment="auditing new")]
     with built(shards, 1) as database:
-        postings = dict(database.execute("SELECT * FROM terms"))
+        postings = lists_in(database, "terms")
     assert postings[key_of("audit")] == postings[key_of("old")] == postings[key_of("new")]
 
 
 def test_of_two_tables_with_one_name_the_first_stays():
     with built([table("c.s.t", "first"), table("c.s.t", "second"), table("c.s.u", "third")], 1) as database:
-        holders = {key: list(numbers(stored)) for key, stored in database.execute("SELECT * FROM columns")}
+        holders = {key: list(numbers(stored)) for key, stored in lists_in(database, "columns").items()}
     assert holders == {key_of("first"): [0], key_of("third"): [1]}
 
 

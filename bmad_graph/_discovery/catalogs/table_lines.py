@@ -90,9 +90,7 @@ def table_from_line(line: str | bytes) -> Table:
 
 
 def _column(record: _ColumnRecord) -> Column:
-    comment = record.get("comment") or ""
-    is_plain = comment.isprintable() and "  " not in comment  # Quicker than cleaning, and there are millions.
-    comment = comment.strip() if is_plain else one_line(comment)
+    comment = one_line(record["comment"]) if "comment" in record else ""
     return Column(record["name"], _type(record.get("type")), comment, _tags(record["tags"]) if "tags" in record else ())
 
 

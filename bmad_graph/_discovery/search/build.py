@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from bmad_graph._discovery.search.arrays import batches
 from bmad_graph._discovery.search.census import Census
@@ -23,12 +24,18 @@ from bmad_graph._discovery.tables import Table
 _SHORT_WORD_LENGTHS = range(3, 8)
 
 
+class _Entry(NamedTuple):
+    outline: Outline
+    comment: str
+    definition: bytes
+
+
 def write_index(path: Path, tables: Iterable[Table]) -> None:
     """Index `tables` into a new file. Of two with the same name, the first stays."""
     with closing(sqlite3.connect(path)) as database, database, _collector_paused():
         database.executescript(SCHEMA)
         census = Census(database)
-        for outlines in batches(_store_tables(database, tables), Outline.characters):
+        for outlines in _store_tables(database, tables):
             census.add(outlines)
         _store_listings(database)
         writer = FamilyWriter(database, _store_vocabulary(database, census.finish()), census)
@@ -50,28 +57,35 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _store_tables(database: sqlite3.Connection, tables: Iterable[Table]) -> Iterator[Outline]:
+def _store_tables(database: sqlite3.Connection, tables: Iterable[Table]) -> Iterator[list[Outline]]:
     schemas: dict[str, array[int]] = defaultdict(numbers)
-    seen: set[str] = set()
     database.execute("CREATE TEMPORARY TABLE outlines (kinship TEXT, outline BLOB)")
     database.execute("CREATE INDEX outlines_by_kinship ON outlines (kinship)")  # Spares sorting a copy of them all.
     database.execute("CREATE TEMPORARY TABLE unlisted (id INTEGER PRIMARY KEY, full_name TEXT, comment TEXT)")
+    for batch in batches(_entries(tables), lambda entry: len(entry.definition)):
+        outlines = [entry.outline for entry in batch]
+        named = ((each.number, fold(each.full_name), fold(each.full_name.rpartition(".")[2])) for each in outlines)
+        database.executemany("INSERT INTO tables VALUES (?, ?, ?)", named)
+        described = ((each.number, each.full_name, fold(comment)) for each, comment, _ in batch)
+        database.executemany("INSERT INTO unlisted VALUES (?, ?, ?)", described)
+        database.executemany("INSERT INTO definitions VALUES (?, ?)", ((each.number, text) for each, _, text in batch))
+        by_kinship = ((kinship(each.full_name), marshal.dumps((*each,))) for each in outlines)
+        database.executemany("INSERT INTO outlines VALUES (?, ?)", by_kinship)
+        for each in outlines:
+            schemas[each.full_name.rpartition(".")[0]].append(each.number)
+        yield outlines
+    database.executemany("INSERT INTO schemas VALUES (?, ?)", schemas.items())
+
+
+def _entries(tables: Iterable[Table]) -> Iterator[_Entry]:
+    seen: set[str] = set()
     for table in tables:
-        number, definition = len(seen), pack(table)
+        definition = pack(table)
         if b"?" in definition:  # A name taken from a file's name can hold bytes that are not text.
             table = unpack(definition)
-        if table.full_name in seen:
-            continue
-        seen.add(table.full_name)
-        schema, _, name = table.full_name.rpartition(".")
-        database.execute("INSERT INTO tables VALUES (?, ?, ?)", (number, fold(table.full_name), fold(name)))
-        database.execute("INSERT INTO unlisted VALUES (?, ?, ?)", (number, table.full_name, fold(table.comment)))
-        database.execute("INSERT INTO definitions VALUES (?, ?)", (number, definition))
-        searched = outline(number, table)
-        database.execute("INSERT INTO outlines VALUES (?, ?)", (kinship(table.full_name), marshal.dumps((*searched,))))
-        schemas[schema].append(number)
-        yield searched
-    database.executemany("INSERT INTO schemas VALUES (?, ?)", schemas.items())
+        if table.full_name not in seen:
+            yield _Entry(outline(len(seen), table), table.comment, definition)
+            seen.add(table.full_name)
 
 
 def _store_listings(database: sqlite3.Connection) -> None:

@@ -1,11 +1,12 @@
 """The folder of built indexes.
 
-A file is called `catalog-KEY-CHECKSUM.sqlite`, after a hash of what was indexed and a hash of its own bytes. So
+A file is called `catalog-KEY-CHECKSUM.sqlite`, after a hash of what was indexed and a checksum of its bytes. So
 the name alone says whether it is current and whole, on any machine and at any path.
 """
 
 import hashlib
 import sqlite3
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -36,8 +37,11 @@ def open_index(sources: Sequence[Catalog], folder: Path) -> TableIndex:
 
 
 def _name(key: str, path: Path) -> str:
+    checksum = 0
     with path.open("rb") as file:
-        return f"catalog-{key}-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}.sqlite"
+        while chunk := file.read(2**18):
+            checksum = zlib.crc32(chunk, checksum)  # Enough to notice damage, and every command reads the whole file.
+    return f"catalog-{key}-{checksum:08x}.sqlite"
 
 
 def _find(folder: Path, key: str) -> Path | None:

@@ -93,12 +93,18 @@ def outline(number: int, table: Table) -> Outline:
 
 
 def undated(name: str) -> str:
-    return _DATE.sub("#", name)
+    return _DATE.sub("#", name) if _may_have_a_date(name) else name
 
 
 def dates_in(name: str) -> list[str]:
     """Each date in a name, whole and as its year."""
-    return [date for match in _DATE.finditer(name) for date in (match[0], match[0][:4])]
+    matches = _DATE.finditer(name) if _may_have_a_date(name) else ()
+    return [date for match in matches for date in (match[0], match[0][:4])]
+
+
+def _may_have_a_date(name: str) -> bool:
+    """Many times quicker than the pattern."""
+    return "20" in name or "19" in name
 
 
 def kinship(full_name: str) -> str:

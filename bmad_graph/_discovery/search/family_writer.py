@@ -1,6 +1,5 @@
 """The second pass: each family with its members, its terms and the families that it joins."""
 
-import json
 import marshal
 import sqlite3
 from array import array
@@ -9,6 +8,7 @@ from functools import cache
 from itertools import chain
 
 import numpy as np
+from pydantic_core import to_json
 
 from bmad_graph._discovery.search.arrays import keys_of, owners
 from bmad_graph._discovery.search.census import Census
@@ -16,7 +16,7 @@ from bmad_graph._discovery.search.families import Family, undated
 from bmad_graph._discovery.search.joins import Joins
 from bmad_graph._discovery.search.lexicon import Lexicon, Terms
 from bmad_graph._discovery.search.postings import Postings
-from bmad_graph._discovery.search.stored import POSTING, key_of, rarity
+from bmad_graph._discovery.search.stored import POSTING, list_of, rarity
 from bmad_graph._discovery.search.vocabulary import Vocabulary
 from bmad_graph._discovery.search.weights import field_lengths, weigh
 
@@ -47,8 +47,8 @@ class FamilyWriter:
             key_columns[family].append(columns[column])
 
         shown, names, places, read = [], [], [], self._vocabulary.name
-        for number, (family, joining) in enumerate(zip(families, key_columns, strict=True), first):
-            self._store_members(number, members := family.by_preference())
+        self._store_members(first, preferred := [family.by_preference() for family in families])
+        for number, (family, members, joining) in enumerate(zip(families, preferred, key_columns, strict=True), first):
             schema, _, name = members[0][1].rpartition(".")
             shown.append((schema, read(undated(name))[0]))
             self._joins.add(number, family, joining)
@@ -66,19 +66,21 @@ class FamilyWriter:
 
     def finish(self) -> None:
         self._database.execute("INSERT INTO family_of_each_table VALUES (?)", (self._family_of,))
-        self._database.executemany("INSERT INTO terms VALUES (?, ?)", self._postings.drain())
+        self._database.executemany("INSERT INTO terms VALUES (?, ?, ?, ?)", self._postings.drain())
         rarity_of = cache(self._rarity)
-        for number, (schema, terms) in enumerate(chain.from_iterable(map(marshal.loads, self._names))):
-            row = (number, schema, json.dumps({term: rarity_of(term) for term in terms}))
-            self._database.execute("INSERT INTO families VALUES (?, ?, ?)", row)
-        neighbours = ((number, json.dumps(strengths)) for number, strengths in self._joins.neighbours())
+        rows = (
+            (number, schema, to_json({term: rarity_of(term) for term in terms}))
+            for number, (schema, terms) in enumerate(chain.from_iterable(map(marshal.loads, self._names)))
+        )
+        self._database.executemany("INSERT INTO families VALUES (?, ?, ?)", rows)
+        neighbours = ((number, to_json(strengths)) for number, strengths in self._joins.neighbours())
         self._database.executemany("INSERT INTO neighbours VALUES (?, ?)", neighbours)
 
-    def _store_members(self, number: int, members: list[tuple[int, str]]) -> None:
-        self._database.execute("INSERT INTO members VALUES (?, ?)", (number, json.dumps(members)))
-        for member, _ in members:
-            self._family_of[member] = number
+    def _store_members(self, first: int, families: list[list[tuple[int, str]]]) -> None:
+        self._database.executemany("INSERT INTO members VALUES (?, ?)", enumerate(map(to_json, families), first))
+        for number, members in enumerate(families, first):
+            for member, _ in members:
+                self._family_of[member] = number
 
     def _rarity(self, term: str) -> float:
-        row = self._database.execute("SELECT length(postings) FROM terms WHERE key = ?", (key_of(term),)).fetchone()
-        return rarity((row[0] if row else 0) // POSTING.size, self._families)
+        return rarity(len(list_of(self._database, "terms", term)) // POSTING.size, self._families)

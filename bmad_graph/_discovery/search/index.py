@@ -1,7 +1,6 @@
 """An open index: tables by name, by pattern and by words."""
 
 import heapq
-import json
 import re
 import sqlite3
 import weakref
@@ -13,6 +12,8 @@ from functools import cached_property
 from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import from_json
 
 from bmad_graph._discovery.search.families import is_production
 from bmad_graph._discovery.search.patterns import PatternFinder
@@ -120,7 +121,7 @@ class TableIndex:
 
     def _members(self, family: int) -> list[tuple[int, str]]:
         row = self._database.execute("SELECT tables FROM members WHERE family = ?", (family,)).fetchone()
-        members: list[tuple[int, str]] = json.loads(*row)
+        members: list[tuple[int, str]] = from_json(*row)
         return members
 
     def _families(self, tables: Iterable[int]) -> Iterator[int]:

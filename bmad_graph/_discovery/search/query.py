@@ -20,7 +20,7 @@ STOP_WORDS = frozenset(
     column columns file files find give list please show table tables tell
     """.split()  # noqa: SIM905
 )
-_WORD = re.compile(r"[^\W\d_]+|\d+")
+_WORD = re.compile(r"[^\W\d_]+|[0-9]+|[^\D0-9]+")
 _LOWER_CASE_OR_SPACE = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256)).lower()
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _PATTERN = re.compile(r"(?![\d.,]+%$)\S*[%*]\S*")  # "30%" is a figure.
@@ -109,7 +109,7 @@ def fold(name: str) -> str:
 def split_words(text: str) -> list[str]:
     """`vendorTaxID_v2` gives vendor, tax, id, v and 2."""
     text = unicodedata.normalize("NFC", text)
-    # An index splits millions of words, so plain text is spared the regular expressions.
+    # A search splits the words of every column that it shows, so plain text is spared the regular expressions.
     if not (text[1:].islower() or text.isupper()):
         text = _CAMEL_HUMP.sub(" ", text)
     if text.isascii():

@@ -11,8 +11,10 @@ from functools import cached_property
 from itertools import chain, compress
 from typing import Any
 
+from pydantic_core import from_json
+
 from bmad_graph._discovery.search.query import STOP_WORDS, Words
-from bmad_graph._discovery.search.stored import key_of, rarity
+from bmad_graph._discovery.search.stored import list_of, rarity
 from bmad_graph._discovery.search.vocabulary import ABBREVIATIONS, Vocabulary, shortens
 
 PAIR_WEIGHT = 1.0
@@ -65,11 +67,10 @@ class Ranker:
             shares[self.vocabulary.phrase(pair)[1][-1]] = shares[term("".join(pair))] = PAIR_WEIGHT
         shares |= {term(word): 1.0 for word in (*query.words, *parts(query.words))}
         found = []
-        texts = {key_of(text): text for text, share in shares.items() if share}
-        for key, postings in self._rows("terms", "key", texts):
-            text = texts[key]
-            families, weights = memoryview(postings).cast("I")[::2], memoryview(postings).cast("f")[1::2]
-            found.append(Term(text, rarity(len(families), self._size) * shares[text], shares[text], families, weights))
+        for text, share in shares.items():
+            if share and (postings := memoryview(list_of(self._database, "terms", text))):
+                families, weights = postings.cast("I")[::2], postings.cast("f")[1::2]
+                found.append(Term(text, rarity(len(families), self._size) * share, share, families, weights))
         return sorted(found, key=lambda term: (-term.weight, term.text))
 
     def rank(self, terms: list[Term], limit: int, among: Collection[int] | None = None) -> list[int]:
@@ -82,12 +83,12 @@ class Ranker:
         schema_of: dict[int, str] = {}
         names: dict[int, dict[str, float]] = {}
         for family, schema, name in self._rows("families", "id", matches):
-            schema_of[family], names[family] = schema, json.loads(name)
+            schema_of[family], names[family] = schema, from_json(name)
             scores[family] = sum(matches[family].values()) * (1 + COVERAGE_WEIGHT * _coverage(names[family], shares))
         best = max(scores.values())
         joined = self._joined({family: scores[family] for family in _best(scores, JOINED_TABLES)}, among)
         for family, schema, name in self._rows("families", "id", joined.keys() - scores):
-            schema_of[family], names[family] = schema, json.loads(name)
+            schema_of[family], names[family] = schema, from_json(name)
         schema_fit = _schema_fit(matches, schema_of)
         for family, schema in schema_of.items():
             context = JOIN_WEIGHT * joined.get(family, 0) + SCHEMA_WEIGHT * best * schema_fit.get(schema, 0)
@@ -102,7 +103,7 @@ class Ranker:
     def _joined(self, seeds: Mapping[int, float], among: Collection[int] | None) -> dict[int, float]:
         joined: dict[int, float] = {}
         for seed, strengths in self._rows("neighbours", "family", seeds):
-            for family, strength in json.loads(strengths):
+            for family, strength in from_json(strengths):
                 if among is None or family in among:
                     joined[family] = max(joined.get(family, 0), strength * seeds[seed])
         return joined

@@ -6,16 +6,20 @@ import sqlite3
 import struct
 import sys
 from array import array
+from bisect import bisect_left
 from dataclasses import fields
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal
+
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from bmad_graph._discovery.tables import Column, ForeignKey, Table
 
-FORMAT = f"7 {sys.byteorder}"
+FORMAT = f"8 {sys.byteorder}"
 """Raise it when the schema, `Table` or the indexed terms change, so that cached indexes are rebuilt."""
 
 # Words find families: a table with its date shards and copies. Tables and postings are packed arrays, keys `key_of`.
+# Most keys have one entry, so a row of `columns` or `terms` holds the lists of many.
 SCHEMA = """
     PRAGMA page_size = 16384;
     PRAGMA cache_size = -20000;
@@ -24,13 +28,13 @@ SCHEMA = """
     CREATE TABLE listings (tables BLOB, names BLOB, full_names BLOB, comments BLOB);
     CREATE TABLE definitions (id INTEGER PRIMARY KEY, definition BLOB);
     CREATE TABLE schemas (name TEXT PRIMARY KEY, tables BLOB);
-    CREATE TABLE columns (key INTEGER PRIMARY KEY, tables BLOB);
+    CREATE TABLE columns (last_key INTEGER PRIMARY KEY, keys BLOB, bounds BLOB, lists BLOB);
     CREATE TABLE column_names (names BLOB);
     CREATE TABLE families (id INTEGER PRIMARY KEY, schema TEXT, name_terms JSON);
     CREATE TABLE members (family INTEGER PRIMARY KEY, tables JSON);
     CREATE TABLE family_of_each_table (families BLOB);
     CREATE TABLE neighbours (family INTEGER PRIMARY KEY, strengths JSON);
-    CREATE TABLE terms (key INTEGER PRIMARY KEY, postings BLOB);
+    CREATE TABLE terms (last_key INTEGER PRIMARY KEY, keys BLOB, bounds BLOB, lists BLOB);
     CREATE TABLE compounds (word TEXT, parts TEXT);
     CREATE TABLE short_words (word TEXT PRIMARY KEY, is_skeleton INTEGER) WITHOUT ROWID;
 """
@@ -46,17 +50,20 @@ POSTING = struct.Struct("If")
 
 _TABLE, _COLUMN, _KEY = (attrgetter(*(f.name for f in fields(kind))) for kind in (Table, Column, ForeignKey))
 _FIELDS = [field.name for field in fields(Table)]
-_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
 def pack(table: Table) -> bytes:
-    record = dict(zip(_FIELDS, _TABLE(table), strict=True))
-    record |= {"columns": list(map(_COLUMN, table.columns)), "foreign_keys": list(map(_KEY, table.foreign_keys))}
-    return _ENCODER.encode(list(record.values())).encode(errors="replace")
+    values = list(_TABLE(table))
+    values[_FIELDS.index("columns")] = list(map(_COLUMN, table.columns))
+    values[_FIELDS.index("foreign_keys")] = list(map(_KEY, table.foreign_keys))
+    try:
+        return to_json(values)
+    except PydanticSerializationError:  # Text that can't be encoded is replaced.
+        return json.dumps(values, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
 def unpack(definition: bytes) -> Table:
-    values = zip(_FIELDS, json.loads(definition), strict=True)
+    values = zip(_FIELDS, from_json(definition), strict=True)
     record: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in values}
     record["columns"] = tuple([Column(name, kind, text, tuple(tags)) for name, kind, text, tags in record["columns"]])
     record["foreign_keys"] = tuple(
@@ -82,8 +89,18 @@ def numbers(stored: bytes = b"") -> "array[int]":
 
 def holders_of(database: sqlite3.Connection, column: str) -> "array[int]":
     """The tables that have a column of this folded name, in order."""
-    row = database.execute("SELECT tables FROM columns WHERE key = ?", (key_of(column),)).fetchone()
-    return numbers(*row or ())
+    return numbers(list_of(database, "columns", column))
+
+
+def list_of(database: sqlite3.Connection, table: Literal["columns", "terms"], text: str) -> bytes:
+    """Empty for a text that the catalog lacks."""
+    key = key_of(text)
+    statement = f"SELECT keys, bounds, lists FROM {table} WHERE last_key >= ? ORDER BY last_key LIMIT 1"
+    if not (row := database.execute(statement, (key,)).fetchone()):
+        return b""
+    keys, bounds = memoryview(row[0]).cast("q"), memoryview(row[1]).cast("I")
+    place = bisect_left(keys, key)
+    return row[2][bounds[place] : bounds[place + 1]] if keys[place] == key else b""
 
 
 def rarity(holders: int, families: int) -> float:
