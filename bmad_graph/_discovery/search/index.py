@@ -44,6 +44,7 @@ class TableIndex:
     def __init__(self, path: Path) -> None:
         self._database = sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True, check_same_thread=False)
         weakref.finalize(self, self._database.close)
+        self._database.execute("PRAGMA cache_size = -20000")  # Room for the lists of the commonest terms.
         self._patterns = PatternFinder(self._database)
 
     def schemas(self) -> list[tuple[str, int]]:
@@ -68,10 +69,15 @@ class TableIndex:
         terms = {query: self._ranker.terms(query) if isinstance(query, Words) else [] for query in queries}
         rankings = [self._ranking(query, terms[query], limit) for query in queries]
         words = {word for query in queries if isinstance(query, Words) for word in query.words}
+        shown = [
+            self._stand_in(family, next(ranking[family] for ranking in rankings if family in ranking), words)
+            for family in interleave(rankings)[:limit]
+        ]
+        if words:  # Stemming all at once is much quicker.
+            texts = (f"{each.name} {_remark(each)}" for table, _ in shown for each in table.columns)
+            self._ranker.vocabulary.stems.learn(split_words(" ".join(texts)))
         hits = []
-        for family in interleave(rankings)[:limit]:
-            found = next(ranking[family] for ranking in rankings if family in ranking)
-            table, also = self._stand_in(family, found, words)
+        for table, also in shown:
             matching = interleave(
                 self._columns_with(table, query, terms[query]) if isinstance(query, Words) else _fitting(table, query)
                 for query in queries
@@ -158,23 +164,24 @@ class TableIndex:
     def _columns_with(self, table: Table, query: Words, terms: list[Term]) -> list[str]:
         vocabulary, weights = self._ranker.vocabulary, {term.text: term.weight for term in terms}
 
-        remarks = [" ".join([column.comment, *column.tags]).lower() for column in table.columns]
-        vocabulary.stems.learn(split_words(" ".join([*(column.name for column in table.columns), *remarks])))
-
-        def fit(column: Column, remark: str) -> tuple[bool, float, int]:
+        def fit(column: Column) -> tuple[bool, float, int]:
             name = vocabulary.name(column.name)[1]
             score = sum(map(weights.get, dict.fromkeys(name), repeat(0)))
-            if remark:
+            if remark := _remark(column):
                 score += sum(map(weights.get, vocabulary.prose(remark), repeat(0))) / 4
             return f".{query.text}".endswith(f".{fold(column.name)}"), score, -len(name)
 
-        fits = {column.name: fit(column, remark) for column, remark in zip(table.columns, remarks, strict=True)}
+        fits = {column.name: fit(column) for column in table.columns}
         return sorted((name for name in fits if any(fits[name][:2])), key=fits.__getitem__, reverse=True)
 
 
 def _extend(ranking: dict[int, Container[int] | None], families: Iterable[int], tables: Container[int] | None) -> None:
     for family in families:
         ranking.setdefault(family, tables)
+
+
+def _remark(column: Column) -> str:
+    return " ".join([column.comment, *column.tags]).lower()
 
 
 def _fitting(table: Table, pattern: Pattern) -> list[str]:

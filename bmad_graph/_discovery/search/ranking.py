@@ -148,14 +148,14 @@ def _candidates(terms: list[Term], count: int, among: Collection[int] | None) ->
             break
         read += len(term.families)
         if not scores and len(term.families) > POSTINGS_READ:  # Every table may have it, and it alone is read.
-            gains = _strongest(term, count, among)
+            postings = _strongest(term, count, among)
         else:
-            gains = zip(term.families, map(term.weight.__mul__, term.weights), strict=True)
+            postings = zip(term.families, term.weights, strict=True)
             if among is not None:
-                gains = compress(gains, map(among.__contains__, term.families))
-        for family, gain in gains:
-            scores[family] = so_far(family, 0.0) + gain
-    return sorted(scores, key=scores.__getitem__, reverse=True)[:count]
+                postings = compress(postings, map(among.__contains__, term.families))
+        for family, weight in postings:
+            scores[family] = so_far(family, 0.0) + term.weight * weight
+    return heapq.nlargest(count, scores, key=scores.__getitem__)
 
 
 def _strongest(term: Term, count: int, among: Collection[int] | None) -> Iterable[tuple[int, float]]:
@@ -163,16 +163,17 @@ def _strongest(term: Term, count: int, among: Collection[int] | None) -> Iterabl
     if among is not None:
         places = compress(places, map(among.__contains__, term.families))
     best = heapq.nlargest(count, places, key=term.weights.__getitem__)
-    return [(term.families[place], term.weight * term.weights[place]) for place in sorted(best)]
+    return [(term.families[place], term.weights[place]) for place in sorted(best)]
 
 
 def _matches(terms: list[Term], candidates: list[int]) -> dict[int, dict[str, float]]:
     """What each term gives each candidate."""
     matches: dict[int, dict[str, float]] = {family: {} for family in candidates}
+    in_order = sorted(candidates)
     for term in terms:
-        families, last = term.families, len(term.families) - 1
-        for family in matches.keys() & families if last < 4 * len(matches) else matches:
-            if families[place := bisect_left(families, family, 0, last)] == family:
+        families, place, last = term.families, 0, len(term.families) - 1
+        for family in filter(matches.__contains__, families) if last < 8 * len(matches) else in_order:
+            if families[place := bisect_left(families, family, place, last)] == family:
                 matches[family][term.text] = term.weight * term.weights[place]
     return matches
 
