@@ -10,9 +10,10 @@ from bmad_graph._checks.grounding.mentions import Line
 _HEADING = re.compile(r" {0,3}(#{1,6}) ")
 _BULLET = re.compile(r"( *)(?:[-*+]|\d{1,3}[.)]) +")
 _ENTRY = re.compile(
-    r"\*{0,3}(?:_{0,2}`(\w[\w ]*)`_{0,2}|(_*[^\W\d_]\w*))\**"
+    r"\*{0,3}(?:`(\w[\w ]*)`|(_*[^\W\d_]\w*))\**"
     rf"(?P<rest>$|:.*| *\(.*| [\u2013\u2014-] .*| `?{TYPE}.*)"
 )
+_KEYED_BY = re.compile(r"\**(?:partition|cluster)(?:ed|ing)? (?:by|on|key)[:*]* `(\w+)`", re.IGNORECASE)
 _TYPED = re.compile(rf"[\W]*{TYPE}(?! [a-z])")
 _CELL = re.compile(r"`(\w[\w ]*)`.*|(\w[\w ]*?)\**(?: \(.*\))?")
 _TITLE = re.compile(r"(?:column|field|attribute)s?(?:[ _]name)?|col_name")
@@ -25,7 +26,8 @@ _SAYS_OTHERWISE = re.compile(
 )
 _ABOUT_THE_TABLE = re.compile(
     r"owner|grain|refresh|source|(?:primary|foreign)_keys?|row_count"
-    r"|(?:partition|cluster)(?:s|ed|ing)?(?:_?(?:by|on|keys?|col(?:umn)?s?|fields?|spec|scheme|strategy|count))?"
+    r"|(?:partition|cluster)(?:s|ed|ing)?(?:_?(?:by|on|keys?|col(?:umn)?s?|fields?|spec|scheme|strategy|count"
+    r"|granularity|policy|type|expiration\w*))?"
 )
 
 
@@ -111,6 +113,8 @@ def _in_a_row(line: Line) -> Word | None:
 
 
 def _in_a_bullet(line: Line, text: str, subject: _Subject) -> Word | None:
+    if keyed := _KEYED_BY.match(text):
+        return Word(keyed[1], line.number, "likely", subject.is_new) if subject.is_only_the_name else None
     if not (entry := _ENTRY.fullmatch(text)):
         return None
     name, is_typed = entry[1] or entry[2], _TYPED.match(entry["rest"])

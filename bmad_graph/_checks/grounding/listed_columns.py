@@ -13,7 +13,9 @@ TYPE = (
     r"(?:ean)?|date(?:time)?|timestamp\w*|binary|uuid|jsonb?|array|struct|map|variant)\b"
 )
 
-_ITEM = re.compile(rf"(?:`(\w[\w ]*?)(?: {TYPE}[^`]*)?`|(\w+)(?![\w.]\w)(?: {TYPE}(?:\([\d, ]+\))?)?)")
+_ITEM = re.compile(
+    rf"\*{{0,3}}(?:`(\w[\w ]*?)(?: {TYPE}[^`]*)?`|(\w+)(?![\w.]\w)(?: {TYPE}(?:\([\d, ]+\))?)?)\*{{0,3}}"
+)
 _NEXT_ITEM = re.compile(r"(?: \([^()`]{0,40}\))?(?:,? and |,? or |, ?|; )(?:an? )?")
 _WITHIN_A_LIST = re.compile(r"`(?: \([^()`]{0,40}\))?(?:,|,? and|,? or|;) `")
 _TABLE_THEN_LIST = re.compile(

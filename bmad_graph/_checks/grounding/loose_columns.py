@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from bmad_graph._checks.grounding.claim import Verdict
 from bmad_graph._checks.grounding.dictionaries import dictionaries
@@ -14,7 +13,6 @@ from bmad_graph._discovery.search.query import fold, split_words
 from bmad_graph._discovery.tables import Table
 
 _NEVER_A_COLUMN = re.compile(rf"{TYPE}|null|true|false|etc|\d.*", re.IGNORECASE)
-_EMPHASISED = re.compile(r"(__?)(.+)\1")
 
 
 def loose_columns(
@@ -53,7 +51,6 @@ def loose_columns(
 def _judged(words: list[Word], tables: list[Table], names: TableNames) -> Iterator[tuple[Word, Verdict]]:
     columns = {fold(column.name): column.name for table in tables for column in table.columns}
     by_words = {tuple(split_words(name)): name for name in columns.values()}
-    words = [word if fold(word.name) in columns else _without_emphasis(word) for word in words]
     has_a_real_one = any(fold(word.name) in columns for word in words)
     for word in words:
         # "Tax ID" in a sentence or a cell is `tax_id`, written for people.
@@ -62,12 +59,6 @@ def _judged(words: list[Word], tables: list[Table], names: TableNames) -> Iterat
             yield word, names.judge_column(tables, shown or word.name)
         elif not names.is_a_place(word.name) and _is_meant(word, columns.values(), has_a_real_one):
             yield word, names.judge_column(tables, word.name)
-
-
-def _without_emphasis(word: Word) -> Word:
-    """`_name_` is `name` in italics, but `_loaded_at` is a name as it stands."""
-    marked = _EMPHASISED.fullmatch(word.name) if word.sureness != "sure" else None
-    return replace(word, name=marked[2]) if marked else word
 
 
 def _is_meant(word: Word, columns: Collection[str], has_a_real_one: bool) -> bool:

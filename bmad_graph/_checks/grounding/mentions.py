@@ -18,6 +18,9 @@ _TOKEN = re.compile(r"[\w./@$%{}~+-]+(?:(?<=[_.])[*<][\w./<>*-]*)?")
 _DOTTED = re.compile(r"[^\W\d][\w-]*(?:\.\w[\w* -]*)+")
 _PATH = re.compile(r"(?:\./)?\.?\w[\w.+-]*(?:/[\w.+-]+)*/?")
 _ADDRESS = re.compile(r"\b[a-z][a-z\d+]{1,15}:(?://|/)[^\s`)|]+")
+_UNDERSCORED = re.compile(r"`[^`]*`|(?<![\w\\./])(_{1,3})(?=\S)((?:`[^`]*`|[^`]){1,300}?)(?<![\s\\])\1(?![./]?\w)")
+_LISTS_TABLES = re.compile(r"[#*\s]*(?:(?:source|input|upstream|existing) )?tables(?: used| read)?[:*\s]*", re.I)
+_BULLET = re.compile(r"[-*+] +[`*]*")
 _LINK_TARGET = re.compile(r"(?<=\]\()[^\s)]+(?=\))")
 _QUOTED_PART = re.compile(r"(?<=[\w`\"\]])\.(?:\"(\w[\w -]{0,80})\"|`(\w[\w -]{0,80})`|\[(\w[\w -]{0,80})\])")
 _QUOTE_BEFORE_A_DOT = re.compile(r"[`\"\[]([\w-]+)[`\"\]](?=\.[`\"\[]\w)")
@@ -89,13 +92,18 @@ def read_lines(markdown: str) -> Iterator[Line]:
             fences |= dict.fromkeys(range(at, at + size), ("sql", _aliases(statement)))
             at += size
     header: tuple[str, ...] = ()
+    lists_tables = False
     for index, written in enumerate(lines):
         setting, aliases = fences.get(index, ("prose", {}))
-        text, number = _plain(written), index + offset + 1
+        text, number = _plain(_starred(written) if setting == "prose" else written), index + offset + 1
         is_row = setting == "prose" and text.lstrip().startswith("|")
         titles = header if is_row else ()
         header = (header or tuple(cell.strip(" *`").lower() for cell in text.split("|"))) if is_row else ()
         mentions = [replace(each, line=number) for each in _mentions_in(text, setting, titles)]
+        if lists_tables and (bullet := _BULLET.match(text)):
+            mentions = [replace(each, cue="table") if each.start == bullet.end() else each for each in mentions]
+        elif text.strip():
+            lists_tables = setting == "prose" and bool(_LISTS_TABLES.fullmatch(text))
         yield Line(number, text.replace(_SPACE_IN_A_NAME, " "), mentions, setting, aliases, titles)
 
 
@@ -115,6 +123,12 @@ def _aliases(statement: str) -> dict[str, str]:
         table = re.sub('[`"]', "", quoted)
         aliases[alias.lower()] = table if aliases.get(alias.lower(), table) == table else ""
     return aliases
+
+
+@_remembered
+def _starred(line: str) -> str:
+    """With asterisks for emphasis, since an underscore can be part of a name."""
+    return _UNDERSCORED.sub(lambda at: at[0] if not at[1] else _starred(at[2]).center(len(at[0]), "*"), line)
 
 
 @_remembered
@@ -194,7 +208,5 @@ def _listed(text: str, mentions: Iterator[Mention]) -> Iterator[Mention]:
 
 
 def _trimmed(token: str, *, is_prose: bool) -> str:
-    name = token.rstrip(".-+")
-    if is_prose and name.startswith("_") and name.endswith("_"):
-        return name.strip("_").rstrip(".")
-    return name.lstrip("-")
+    name = re.sub(r"\.\*+$", "", token) if is_prose else token  # Emphasis closes after the full stop.
+    return name.rstrip(".-+").lstrip("-")

@@ -1,6 +1,7 @@
 """The names that documents mark with `(new)`, create or add."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from bmad_graph._checks.grounding.mentions import Line, read_lines
@@ -8,6 +9,11 @@ from bmad_graph._checks.grounding.sql_columns import added_columns
 from bmad_graph._discovery.search.query import fold
 
 _ONLY_A_COLUMN = "column "
+_TO = re.compile(r"\bto (?:the )?(?:table )?[`*]*$")
+_GAINS = re.compile(
+    r"[`*]*(?: table)? (?:gains|will (?:also )?(?:gain|get|have|hold|contain)|has (?:a|two|three) new)\b"
+)
+_MOST_TABLES = 50
 
 
 @lru_cache(maxsize=32)
@@ -17,8 +23,19 @@ def marked_new(markdown: str) -> frozenset[str]:
 
 def marks_in(lines: Sequence[Line]) -> frozenset[str]:
     mentions = [each for line in lines for each in line.mentions]
-    added = [*(each.name for each in mentions if each.is_added), *added_columns(lines)]
+    added = [*(name for line in lines for name in _added_on(line)), *added_columns(lines)]
     return frozenset([*(fold(each.name) for each in mentions if each.is_new), *map(column_mark, added)])
+
+
+def _added_on(line: Line) -> Iterator[str]:
+    """Each column with the table that gains it. Where the line doesn't say which, it may be any."""
+    others = [each for each in line.mentions if not each.is_added]
+    gaining = [each for each in others if _GAINS.match(line.text, each.end)]
+    targets = (at for at, each in enumerate(others) if _TO.search(line.text, max(each.start - 20, 0), each.start))
+    gaining += others[next(targets, len(others)) :]
+    tables = {each.name.rpartition(".")[2] for each in gaining[:_MOST_TABLES]}
+    for column in (each.name for each in line.mentions if each.is_added):
+        yield from [f"{table}.{column}" for table in tables] if tables and "." not in column else [column]
 
 
 def column_mark(name: str) -> str:

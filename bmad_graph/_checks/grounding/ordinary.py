@@ -12,16 +12,22 @@ ALSO_A_COLUMN = frozenset({"conf", "db", "env", "lock", "log", "properties", "zi
 HOST_ENDING = re.compile(r"ai|app|ca|cloud|com?|corp|de|dev|edu|eu|example|fr|gov|internal|io|local|net|org|uk|us")
 OBJECT = re.compile(
     r"api|app|args|auth|cache|client|conf|config|console|context|core|ctx|data|datetime|db|dbutils|df|django|document"
-    r"|env|event|flask|http|io|json|log|logger|logging|logs|math|message|models?|np|options|os|params|payload|pd"
+    r"|env|event|flask|http|io|json|log|logger|logging|logs|math|message|models?|np|options|opts|os|params|payload|pd"
     r"|process|pyspark|re|req|requests?|res|response|result|row|self|server|service|session|settings|spark|state|sys"
     r"|this|time|user|utils?|window"
 )
 """What programs call their objects and modules."""
 ATTRIBUTE = re.compile(
     r"(?:get|set|is|has|to|on|max|min|enable|use)_\w+|\w+_(?:id|url|key|path|dir|timeout|seconds|ms|enabled)|body|config"
-    r"|debug|enabled|env|environ|error|host|id|info|key|length|level|logger|name|path|port|settings|status|timeout|type"
-    r"|url|value|version|warn|warning"
+    r"|debug|enabled|env|environ|error|host|id|info|key|length|level|logger|name|path|port|settings|state|status|timeout"
+    r"|type|url|value|version|warn|warning"
 )
+HIDDEN_COLUMN = re.compile(
+    r"_c?\d+|_(?:change_(?:timestamp|type)|commit_(?:timestamp|version)|corrupt_record|deleted|file(?:_name)?|hoodie_\w+"
+    r"|last_updated_sequence_number|metadata|partition(?:date|time)?|pos|row_?id_?|row_commit_version|spec_id"
+    r"|table_suffix)|input__file__name|[cx]m(?:in|ax)|ctid|tableoid"
+)
+"""Those that Spark, its table formats, BigQuery and Postgres give a table, and no catalog lists."""
 OF_A_DATA_FRAME = frozenset({"columns", "dtypes", "empty", "iloc", "index", "loc", "rdd", "schema", "shape", "write"})
 HAPPENING = re.compile(r"[a-z]{3,}ed|sent|paid|v\d+")
 """How the name of an event or a topic ends."""

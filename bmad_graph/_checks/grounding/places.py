@@ -68,6 +68,8 @@ class Places:
             return size if not OBJECT.fullmatch(first) or (mention.cue == "data" and not is_an_attribute) else 0
         if OBJECT.fullmatch(first) or len(first) < 3 or not _is_in_one_case(parts):
             return 0
+        if rest and mention.cue == "data" and self.is_misplaced(first, second):
+            return 2
         if is_an_attribute and not (mention.cue == "data" and self.is_misplaced(*folded[:size][-2:])):
             return 0
         if rest and second in self._homes and not OBJECT.fullmatch(second):

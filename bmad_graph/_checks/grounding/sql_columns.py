@@ -36,11 +36,6 @@ _KEYWORDS = _STARTS | frozenset(
     years bigint boolean decimal double float int integer string text varchar dd mm yy yyyy
     """.split()  # noqa: SIM905
 )
-_HIDDEN_COLUMN = re.compile(
-    r"_+|_c?\d+|_(?:change_type|commit_(?:timestamp|version)|corrupt_record|deleted|file(?:_name)?|metadata"
-    r"|partition(?:date|time)?|pos|row_?id_?|row_commit_version|spec_id|table_suffix)"
-)
-"""Those that Spark, Delta, Iceberg, BigQuery and SQLite give a table, and no catalog lists."""
 _CLAUSES = frozenset({"select", "where", "group", "order", "having", "qualify", "window", "set", "limit"})
 # These bring in names that no table has.
 _NOT_READ = frozenset({"lateral", "pivot", "unpivot", "unnest", "values", "match_recognize", "function", "procedure"})
@@ -106,7 +101,7 @@ def _read(tokens: list[tuple[str, str, int]]) -> Statement | None:
             continue
         elif before not in _STARTS or after == ["as", "("] or after[:1] in (["->"], ["=>"]):
             defined.add(text)
-        elif after[:1] not in (["("], ["''"]) and not _HIDDEN_COLUMN.fullmatch(text):
+        elif after[:1] not in (["("], ["''"]) and text.strip("_"):
             statement.words.append((written, number))
     ctes = {texts[at] for at in range(len(texts)) if texts[at + 1 : at + 3] == ["as", "("]}
     statement.tables = [name for name in statement.tables if name.lower() not in ctes]

@@ -8,7 +8,14 @@ from functools import cache
 
 from bmad_graph._checks.grounding.claim import Standing, Verdict
 from bmad_graph._checks.grounding.mentions import Mention
-from bmad_graph._checks.grounding.ordinary import ALSO_A_COLUMN, FILE_ENDING, HAPPENING, HOST_ENDING, OF_A_DATA_FRAME
+from bmad_graph._checks.grounding.ordinary import (
+    ALSO_A_COLUMN,
+    FILE_ENDING,
+    HAPPENING,
+    HIDDEN_COLUMN,
+    HOST_ENDING,
+    OF_A_DATA_FRAME,
+)
 from bmad_graph._checks.grounding.places import Places, is_about_data
 from bmad_graph._discovery.catalogs.known import Catalogs
 from bmad_graph._discovery.search.query import STOP_WORDS, fold, split_words
@@ -63,6 +70,8 @@ class TableNames:
     def judge_column(self, tables: Sequence[Table], column: str) -> Verdict:
         if found := _found(tables, column):
             return found
+        if HIDDEN_COLUMN.fullmatch(fold(column)):
+            return Verdict("table", tables[0].full_name, "found")
         live, standing = self._ask([table.full_name for table in tables])
         if live and (found := _found([live], column)):
             return found
