@@ -96,7 +96,7 @@ class Snapshot(Catalog):
             for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS + 1), ""), start=1):
                 if len(line) > MAX_LINE_CHARACTERS:
                     raise self._fault(number, f"It is over the limit of {MAX_LINE_CHARACTERS:,} characters. {_ADVICE}")
-                if not is_wide:
+                if not is_wide and (not line.isascii() or "\0" in line):
                     line = decode_text(line.encode("latin-1"), str(self._path))
                 if line := line.strip().removeprefix("\ufeff"):  # Joined files keep their byte order marks.
                     yield number, line

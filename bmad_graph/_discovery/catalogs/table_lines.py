@@ -4,7 +4,7 @@ import json
 from functools import lru_cache
 from typing import Annotated, Any, NotRequired
 
-from pydantic import StringConstraints, TypeAdapter, ValidationError
+from pydantic import StringConstraints, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from bmad_graph._discovery.tables import Column, ForeignKey, Table, one_line
@@ -26,6 +26,7 @@ class _KeyRecord(TypedDict):
     references: NotRequired[list[str] | None]
 
 
+@with_config(cache_strings="keys")  # Few values recur, and seeking them costs more than it saves.
 class _TableRecord(TypedDict):
     catalog: _Name
     schema: _Name

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from bmad_graph._discovery.search.arrays import Keys, run_starts
+from bmad_graph._discovery.search.arrays import Keys, run_starts, stable_order
 from bmad_graph._discovery.search.families import Outline
 from bmad_graph._discovery.search.lexicon import Terms
 from bmad_graph._discovery.search.query import split_words
@@ -33,15 +33,17 @@ def weigh(first: int, fields: Mapping[str, Terms], lengths: NDArray[np.float64])
     width = len(FIELD_WEIGHTS)
     keys = np.concatenate([fields[field].keys for field in FIELD_WEIGHTS])
     cells = np.concatenate([fields[field].owners * width + column for column, field in enumerate(FIELD_WEIGHTS)])
-    distinct, ranks = np.unique(keys, return_inverse=True)
-    found, counts = np.unique(ranks * lengths.size + cells, return_counts=True)
-    ranks, cells = np.divmod(found, lengths.size)
-    families, columns = np.divmod(cells, width)
+    order = np.argsort(cells, kind="stable")  # Quick, since each field is nearly in order.
+    order = order[stable_order(keys[order])]
+    keys, cells = keys[order], cells[order]
+    firsts = run_starts(keys, cells)
+    keys, counts = keys[firsts], np.diff(firsts, append=len(keys))
+    families, columns = np.divmod(cells[firsts], width)
 
     scales = np.array(list(FIELD_WEIGHTS.values())) * (K1 + 1)
     weights = scales[columns] * counts / (counts + K1 * (1 - B + B * lengths[families, columns]))
-    starts = run_starts(ranks, families)
+    starts = run_starts(keys, families)
     postings = np.empty(len(starts), _POSTING)
     postings["family"] = first + families[starts]
     postings["weight"] = (1 - ECHO) * np.maximum.reduceat(weights, starts) + ECHO * np.add.reduceat(weights, starts)
-    return distinct[ranks[starts]], postings.view(np.uint64)  # NumPy moves plain numbers faster than records.
+    return keys[starts], postings.view(np.uint64)  # NumPy moves plain numbers faster than records.
