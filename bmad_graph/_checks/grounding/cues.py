@@ -38,8 +38,8 @@ _TABLE_AFTER = re.compile(r"[`*]{0,3} (?:\w+ )??(?<!the )(?<!a )(?<![^ ]s )table
 _DATA_BEFORE = re.compile(
     r"\b(?:reads?|quer(?:y|ies)|join(?:s|ed)?(?: \S+)?(?: to| with)?|ingests?|scans?|populates?|sources?:\**"
     r"|(?:data|rows|records|comes?|reads?|load(?:s|ed)?|pull(?:s|ed)?|sourced|extracted|selects?)(?: \S+){0,2} from"
-    r"|(?:writes?|written|lands?|(?:append|insert|load)(?:s|ed)?|stored|merged?|rows|records) (?:to|into|in|of)) "
-    + _OPENING,
+    r"|(?:rows|records|events|data) (?:is|are) (?:appended to|inserted into)"
+    r"|(?:writes?|written|lands?|load(?:s|ed)?|stored|merged?|rows|records) (?:to|into|in|of)) " + _OPENING,
     re.IGNORECASE,
 )
 _OTHER = (
@@ -53,8 +53,8 @@ _OTHER_BEFORE = re.compile(
 )
 # "`erp.log` events" are as likely a table's rows.
 _OTHER_AFTER = re.compile(
-    rf"{_CLOSING} (?:(?:Kafka )?{_OTHER.removesuffix('s?')}|(?:from|on) (?:the )?(?:\w+ )?(?:classpath|disk|payload))\b"
-    r"(?! (?:data|rows|log|column|count))"
+    rf"{_CLOSING} (?:(?:Kafka )?{_OTHER.removesuffix('s?')}|OAuth scope"
+    r"|(?:from|on) (?:the )?(?:\w+ )?(?:classpath|disk|payload))\b(?! (?:data|rows|log|column|count))"
 )
 
 

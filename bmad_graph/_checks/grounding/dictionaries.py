@@ -13,7 +13,7 @@ _ENTRY = re.compile(
     r"\*{0,3}(?:`(\w[\w ]*)`|(_*[^\W\d_]\w*))\**"
     rf"(?P<rest>$|:.*| *\(.*| [\u2013\u2014-] .*| `?{TYPE}.*)"
 )
-_KEYED_BY = re.compile(r"\**(?:partition|cluster)(?:ed|ing)? (?:by|on|key)[:*]* `(\w+)`", re.IGNORECASE)
+_KEYED_BY = re.compile(r"\**(?:partition|cluster)(?:ed|ing)? (?:by|on|key)[:*]* `(\w+)`(?!.*\bfrom\b)", re.IGNORECASE)
 _TYPED = re.compile(rf"[\W]*{TYPE}(?! [a-z])")
 _CELL = re.compile(r"`(\w[\w ]*)`.*|(\w[\w ]*?)\**(?: \(.*\))?")
 _TITLE = re.compile(r"(?:column|field|attribute)s?(?:[ _]name)?|col_name")
@@ -108,13 +108,14 @@ def _in_a_row(line: Line) -> Word | None:
                 "possible" if "value" in line.titles and not has_types else "sure" if name[1] else "likely"
             )
             is_about = sureness == "possible" and _ABOUT_THE_TABLE.fullmatch((name[1] or name[2]).lower())
-            return None if is_about else Word(name[1] or name[2], line.number, sureness, is_a_new_row(line))
+            word = Word(name[1] or name[2], line.number, sureness, is_a_new_row(line), sureness == "possible")
+            return None if is_about else word
     return None
 
 
 def _in_a_bullet(line: Line, text: str, subject: _Subject) -> Word | None:
     if keyed := _KEYED_BY.match(text):
-        return Word(keyed[1], line.number, "likely", subject.is_new) if subject.is_only_the_name else None
+        return Word(keyed[1], line.number, "possible", subject.is_new) if subject.is_only_the_name else None
     if not (entry := _ENTRY.fullmatch(text)):
         return None
     name, is_typed = entry[1] or entry[2], _TYPED.match(entry["rest"])

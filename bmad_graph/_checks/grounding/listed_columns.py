@@ -39,8 +39,9 @@ _NEW_ROW = re.compile(
     r"\| *[*_]*\(?(?:new|add(?:ed)?|to add|to be added|proposed|planned)(?: column\b|\b[*_)]* *[|:;,.])", re.I
 )
 
-Sureness = Literal["sure", "likely", "possible"]
-"""A likely word must be in the table's letter case. A possible one also needs an underscore, or a real column by it."""
+Sureness = Literal["sure", "likely", "possible", "doubtful"]
+"""A likely word must be in the table's letter case. A doubtful one also needs a real column by it, and a possible one
+needs that or an underscore."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Word:
     line: int
     sureness: Sureness
     is_new: bool = False
+    may_be_a_table: bool = True
+    """A sentence or a bullet may go on to name another table, where a query or a "Column" cell can't."""
 
 
 def listed_columns(line: Line, tables: Sequence[Mention]) -> Iterator[tuple[list[Word], Sequence[Mention]]]:
@@ -62,8 +65,10 @@ def listed_columns(line: Line, tables: Sequence[Mention]) -> Iterator[tuple[list
     for group in _lists(line):
         if (gap := _LIST_THEN_TABLE.match(line.text, group[-1].end)) and gap.end() in starting_at:
             before = line.text[max(group[0].start - 20, 0) : group[0].start]
-            if (is_called := gap[1] or _CALLED_COLUMNS.search(before)) or _TAKEN.search(before):
-                words = [Word(each.name, line.number, "sure" if is_called else "likely") for each in group]
+            is_called = gap[1] or _CALLED_COLUMNS.search(before)
+            sureness: Sureness = "sure" if is_called else "likely" if _TAKEN.search(before) else "doubtful"
+            if sureness != "doubtful" or len(group) > 1:
+                words = [Word(each.name, line.number, sureness) for each in group]
                 yield [] if group[0].is_denied else words, [starting_at[gap.end()]]
     if len(tables) > 1 and "join" in line.text.lower() and (gap := _JOINED_ON.match(line.text, tables[-1].end)):
         yield [Word(item[1], line.number, "likely") for item in _items(line.text, gap.end()) if item[1]], tables

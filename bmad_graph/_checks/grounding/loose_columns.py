@@ -42,7 +42,8 @@ def loose_columns(
     for line in lines:
         tables = tables_on(line) if line.setting != "code" else {}
         lists += [(words, [tables[each] for each in some]) for words, some in listed_columns(line, list(tables))]
-    lists += [([Word(name, at, "sure") for name, at in each.words], each.tables) for each in statements(lines)]
+    for query in statements(lines):
+        lists.append(([Word(name, at, "sure", may_be_a_table=False) for name, at in query.words], query.tables))
     for words, written in lists:
         if words and all(found := [called(name) for name in written]):
             yield from _judged(words, [table for each in found for table in each], names)
@@ -57,7 +58,9 @@ def _judged(words: list[Word], tables: list[Table], names: TableNames) -> Iterat
         shown = by_words.get(tuple(split_words(word.name))) if " " in word.name and word.sureness != "sure" else None
         if fold(word.name) in columns or shown:
             yield word, names.judge_column(tables, shown or word.name)
-        elif not names.is_a_place(word.name) and _is_meant(word, columns.values(), has_a_real_one):
+        elif word.may_be_a_table and names.is_a_place(word.name):
+            continue
+        elif _is_meant(word, columns.values(), has_a_real_one):
             yield word, names.judge_column(tables, word.name)
 
 
@@ -70,7 +73,7 @@ def _is_meant(word: Word, columns: Collection[str], has_a_real_one: bool) -> boo
         return False
     if " " in word.name:
         return word.sureness == "likely" and any(" " in each for each in columns)
-    return word.sureness == "likely" or "_" in word.name or has_a_real_one
+    return word.sureness == "likely" or has_a_real_one or (word.sureness == "possible" and "_" in word.name)
 
 
 def _case(name: str) -> tuple[bool, bool]:

@@ -20,13 +20,13 @@ _PATH = re.compile(r"(?:\./)?\.?\w[\w.+-]*(?:/[\w.+-]+)*/?")
 _ADDRESS = re.compile(r"\b[a-z][a-z\d+]{1,15}:(?://|/)[^\s`)|]+")
 _UNDERSCORED = re.compile(r"`[^`]*`|(?<![\w\\./])(_{1,3})(?=\S)((?:`[^`]*`|[^`]){1,300}?)(?<![\s\\])\1(?![./]?\w)")
 _LISTS_TABLES = re.compile(r"[#*\s]*(?:(?:source|input|upstream|existing) )?tables(?: used| read)?[:*\s]*", re.I)
-_BULLET = re.compile(r"[-*+] +[`*]*")
+_BULLET = re.compile(r"(?:[-*+]|\d{1,3}[.)]) +[`*]*")
 _LINK_TARGET = re.compile(r"(?<=\]\()[^\s)]+(?=\))")
 _QUOTED_PART = re.compile(r"(?<=[\w`\"\]])\.(?:\"(\w[\w -]{0,80})\"|`(\w[\w -]{0,80})`|\[(\w[\w -]{0,80})\])")
 _QUOTE_BEFORE_A_DOT = re.compile(r"[`\"\[]([\w-]+)[`\"\]](?=\.[`\"\[]\w)")
 _SPACE_IN_A_NAME = "\u02cd"
 """A letter to `re`, so that a quoted name stays one token."""
-_PLACEHOLDER = re.compile(r"(?<=_)(?:\*+|%|\$?\{+\w+\}+|<[\w-]+>|(?i:yyyy(?:[_-]?(?:mm|dd|hh))*)(?![^\W_]))")
+_PLACEHOLDER = re.compile(r"(?<=_)(?:\*+|%|$|\$?\{+\w+\}+|<[\w-]+>|(?i:yyyy(?:[_-]?(?:mm|dd|hh))*)(?![^\W_]))")
 _MORE_WORDS = re.compile(r"(?: \w+(?:\.\w+)?){1,5}")
 _WITHIN_A_LIST = re.compile(r"[`*]*(?: column| field)?(?: \([^()`]{0,40}\))?(?:,|,? and|,? or) (?:an? )?[`*]*")
 _NOT_AN_ALIAS = (

@@ -13,6 +13,7 @@ _TO = re.compile(r"\bto (?:the )?(?:table )?[`*]*$")
 _GAINS = re.compile(
     r"[`*]*(?: table)? (?:gains|will (?:also )?(?:gain|get|have|hold|contain)|has (?:a|two|three) new)\b"
 )
+_AND_OTHER_TABLES = re.compile(r"\band [\w ]*\b(?:table|view)s?\b")
 _MOST_TABLES = 50
 
 
@@ -33,6 +34,8 @@ def _added_on(line: Line) -> Iterator[str]:
     gaining = [each for each in others if _GAINS.match(line.text, each.end)]
     targets = (at for at, each in enumerate(others) if _TO.search(line.text, max(each.start - 20, 0), each.start))
     gaining += others[next(targets, len(others)) :]
+    if gaining and _AND_OTHER_TABLES.search(line.text, gaining[0].end, gaining[0].end + 200):
+        gaining = []
     tables = {each.name.rpartition(".")[2] for each in gaining[:_MOST_TABLES]}
     for column in (each.name for each in line.mentions if each.is_added):
         yield from [f"{table}.{column}" for table in tables] if tables and "." not in column else [column]
