@@ -84,6 +84,15 @@ def sql(text):
         f"Read `iban` from `{T}`.",
         "Read `iban` from `dim_vendor`.",
         "Join `erp.dim_vendor` to `erp.fact_invoice` on `iban`.",
+        f"**Table:** `{T}`\n**Grain:** one vendor\n**Columns:** vendor_id, name, iban, tax_id",
+        f"### {T}\n- **Key columns:** `vendor_id`, `iban`",
+        "| Schema | Table | Column |\n|---|---|---|\n| erp | dim_vendor | iban |",
+        "| Catalog | Schema name | Table name | Column |\n|---|---|---|---|\n| prod | `erp` | `dim_vendor` | `iban` |",
+        f"From {T} we need vendor_id, name, tax_id and `iban`.",
+        f"`{T}`'s `status` and `iban` decide it. The job adds a row.",
+        f"**Given** a row in `{T}` with `status` = 'open' and `iban` is not null",
+        f"**{T}** - vendors, deduplicated on `tax_id` and ordered by `iban`.",
+        f"```\n-- One vendor\nselect v.iban\nfrom {T} v\n```",
         f"Run `SELECT iban FROM {T}`.",
         f'```python\nspark.sql("""\n  SELECT iban\n  FROM {T}""")\n```',
         sql(f"SELECT name, upper(iban) AS code FROM {T} ORDER BY code"),
@@ -119,6 +128,17 @@ def test_an_invented_column_is_caught_however_it_is_listed(claims, text, invente
         ("Input tables:\n1. `finance.payments`", ["finance.payments"]),
         ("Tables that start with `erp.agg_`", ["erp.agg_*"]),
         (sql(f"SELECT clicks FROM {T}") + f"\n### {T}{GRID}| flags | int | |", [f"{T}.clicks", f"{T}.flags"]),
+        (f"Read tax_id and bank_code from {T}.", [f"{T}.bank_code"]),
+        (f"`{T}` contains `clicks`. `{T}`: `name`, `flags`", [f"{T}.clicks", f"{T}.flags"]),
+        (f"### {T}\n- fact_invoice (string)", [f"{T}.fact_invoice"]),
+        ("```\nselect * from finance.payments\n```", ["finance.payments"]),
+        (
+            "```mermaid\nflowchart LR\n  A[sales.gone] --> B[(erp.gone)] --> C[sales.orders]\n```",
+            ["sales.gone", "erp.gone"],
+        ),
+        ("| Schema | Table |\n|---|---|\n| erp | payee |\n| erp | score (new) |\n| | carts |", ["erp.payee"]),
+        ("Tables in the `erp` schema: `dim_vendor`, `score` (new) and `payee`.", ["erp.payee"]),
+        ("The schema `prod.erp` has these tables: `payee`, `dim_vendor`", ["prod.erp.payee"]),
         ("Rows are in the audit.log table.", ["audit.log"]),
         (f"### {T}\n- `cluster_label`: the segment", [f"{T}.cluster_label"]),
         ("It reads `app.sessions`.", ["app.sessions"]),
@@ -158,6 +178,18 @@ def test_other_invented_names_are_caught(claims, text, names):
         f"### {T}\n- Partitioned by `month`\n- Clustered by `created_month`, derived from `created_at`",
         f"Add a `grade` column to `sales.orders` and to the vendor table. Then read `{T}.grade`.",
         f"Keep `on_hold` and `in_use` in `{T}`.",
+        "It needs the OAuth scope `sales.read`. New tables in the `erp` schema: `score`, `grade`.",
+        "```\nwith open(sales.path) as file:\n    select(sales.rows)\n```",
+        "```mermaid\nsequenceDiagram\n  A->>B: send(sales.total)\n  B[app.config] --> C[sales.py]\n```",
+        f"For `{T}`, compute `tax_id` and `risk_tier`. Filter `{T}` on `status`: `on_hold`, `in_use`.",
+        f"Skip rows of `{T}` if `status` is `on_hold` and `tax_id` is null, or if `status` = `in_use` or `name` = ''.",
+        f"Scan `{T}` by `tax_id`, and `load_job` retries. Then keep `tax_id` and `risk_tier`.",
+        f"With `{T}` we show `name` and `order_id`.\n\nOrders are in `sales.orders`.",
+        f"Sort `{T}` by `name` and `grade`.\n\n### `prod.erp.scores` (new){GRID}| grade | string | |",
+        f"Sort `{T}` by `name` and `grade`.\n\n" + sql(f"SELECT length(name) AS grade FROM {T}"),
+        f"### {T}\n**Columns:** see below\n\n- Columns: `name`, `grade` (new)\n- Fields: many, mostly unused",
+        f"### `prod.erp.scores` (new)\n**Source:** `{T}`\n**Columns:** vendor_id, risk_tier",
+        f"`{T}` has `clicks` as its source. See `logs.clicks`.\n\n`sales.orders` has `dim_vendor` as its source.",
         f"### {T}\n- `fact_invoice`: refers to it\n\n`{T}` has columns `name` and `fact_invoice` has others.",
         "It reads `payload.vendor_id`; the value comes from `settings.region`. Import it from `myapp.sales.models`.",
         "The topics `sales.order.created` and `sales.refunds`; the `erp.vendor.updated` event; `erp.vendor.merged`.",
@@ -216,6 +248,13 @@ def test_a_column_in_sql_has_its_own_line_and_a_suggestion_stands_once(claims):
     assert column.lines == (5,)
     (table,) = claims("`prod.analytics.events_of_all_kinds_ever_seen`")
     assert table.verdict.near == ("prod.analytics.events_20260102",)
+
+
+def test_three_letters_in_common_suggest_only_a_misspelled_table(claims):
+    assert [claim.verdict.near for claim in claims("`sales.ordinances`, `sales.ordres`")] == [
+        (),
+        ("prod.sales.orders",),
+    ]
 
 
 def test_names_outside_the_synced_scope_are_asked_of_the_workspace(databricks, monkeypatch, tmp_path):

@@ -47,8 +47,8 @@ _OTHER = (
     r"|logger|variable|parameter|span|archive|file)s?"
 )
 _OTHER_BEFORE = re.compile(
-    rf"\b(?:{_OTHER}(?::| called| named)?|calls?|calling|imports?|emits?|subscribes? to|(?:config|cache) key) "
-    + _OPENING,
+    rf"\b(?:{_OTHER}(?::| called| named)?|calls?|calling|imports?|emits?|subscribes? to|(?:config|cache) key"
+    rf"|OAuth scopes?) {_OPENING}",
     re.IGNORECASE,
 )
 # "`erp.log` events" are as likely a table's rows.

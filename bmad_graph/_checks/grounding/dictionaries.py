@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from bmad_graph._checks.grounding.listed_columns import TYPE, Sureness, Word, cells, is_a_new_row
+from bmad_graph._checks.grounding.listed_columns import TYPE, Sureness, Word, cells, is_a_new_row, words_at
 from bmad_graph._checks.grounding.mentions import Line
 
 _HEADING = re.compile(r" {0,3}(#{1,6}) ")
@@ -14,6 +14,7 @@ _ENTRY = re.compile(
     rf"(?P<rest>$|:.*| *\(.*| [\u2013\u2014-] .*| `?{TYPE}.*)"
 )
 _KEYED_BY = re.compile(r"\**(?:partition|cluster)(?:ed|ing)? (?:by|on|key)[:*]* `(\w+)`(?!.*\bfrom\b)", re.IGNORECASE)
+_LABEL = re.compile(r"\**(?:(?:key|main|relevant) )?(?:columns|fields)(?: used| read| needed)?\**:\** (?=\S)", re.I)
 _TYPED = re.compile(rf"[\W]*{TYPE}(?! [a-z])")
 _CELL = re.compile(r"`(\w[\w ]*)`.*|(\w[\w ]*?)\**(?: \(.*\))?")
 _TITLE = re.compile(r"(?:column|field|attribute)s?(?:[ _]name)?|col_name")
@@ -59,11 +60,15 @@ def dictionaries(lines: Sequence[Line], named: Callable[[Line], list[str]]) -> I
         elif bullet := _BULLET.match(line.text):
             parents = [each for each in parents or [(-1, lead, [])] if each[0] < len(bullet[1])]
             _, subject, words = parents[-1]
-            if subject and (word := _in_a_bullet(line, line.text[bullet.end() :].rstrip(), subject)):
+            if subject and (label := _LABEL.match(line.text, bullet.end())):
+                lists.append((words_at(line, label.end(), is_new=subject.is_new), subject.table))
+            elif subject and (word := _in_a_bullet(line, line.text[bullet.end() :].rstrip(), subject)):
                 lists += [] if words else [(words, subject.table)]
                 words.append(word)
             is_a_label = _SAYS_COLUMNS.search(line.text) and "`" not in line.text
             parents.append((len(bullet[1]), _subject(line, named(line), subject if is_a_label else None), []))
+        elif lead and not parents and (label := _LABEL.match(line.text)):
+            lists.append((words_at(line, label.end(), is_new=lead.is_new), lead.table))
         elif not (parents and line.text.startswith(" ")):
             is_a_title = is_introduced and lead and (lead.is_only_the_name or not lead.table)
             lead, parents = _led_in(line, named(line), lead if is_a_title else headings[-1][1]), []
@@ -121,6 +126,6 @@ def _in_a_bullet(line: Line, text: str, subject: _Subject) -> Word | None:
     name, is_typed = entry[1] or entry[2], _TYPED.match(entry["rest"])
     is_new = subject.is_new or bool(re.match(r"\W*(?:new|to add|to be added)(?: column|\W*$|[,;:)])", entry["rest"]))
     if is_typed or subject.says_columns:
-        return Word(name, line.number, "sure" if entry[1] and is_typed else "likely", is_new)
+        return Word(name, line.number, "sure" if entry[1] and is_typed else "likely", is_new, not is_typed)
     is_a_column = subject.is_only_the_name and (entry[1] or "_" in name) and not _ABOUT_THE_TABLE.fullmatch(name)
     return Word(name, line.number, "possible", is_new) if is_a_column else None

@@ -39,9 +39,9 @@ _NEW_ROW = re.compile(
     r"\| *[*_]*\(?(?:new|add(?:ed)?|to add|to be added|proposed|planned)(?: column\b|\b[*_)]* *[|:;,.])", re.I
 )
 
-Sureness = Literal["sure", "likely", "possible", "doubtful"]
+Sureness = Literal["sure", "likely", "possible", "doubtful", "nearby"]
 """A likely word must be in the table's letter case. A doubtful one also needs a real column by it, and a possible one
-needs that or an underscore."""
+needs that or an underscore. A nearby one is doubtful, and also must have no other meaning in the document."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,22 @@ def listed_columns(line: Line, tables: Sequence[Mention]) -> Iterator[tuple[list
         yield [Word(item[1], line.number, "likely") for item in _items(line.text, gap.end()) if item[1]], tables
     if line.titles and len(tables) == 1:
         yield from ((words, tables) for words in _in_column_cells(line, tables[0]))
+
+
+def words_at(line: Line, position: int, *, is_new: bool) -> list[Word]:
+    """The list that starts there, after a label that calls it columns. Plain words count if it ends the line."""
+    items = _items(line.text, position)
+    is_whole = len(items) > 1 and not line.text[items[-1].end() :].strip(" .*")
+    return [
+        Word(
+            i[1] or i[2],
+            line.number,
+            "likely" if i[1] or "_" in i[2] else "doubtful",
+            is_new or cues.is_new("", "", line.text[i.end() : i.end() + 100]),
+        )
+        for i in items
+        if i[1] or "_" in i[2] or is_whole
+    ]
 
 
 def is_a_new_row(line: Line) -> bool:

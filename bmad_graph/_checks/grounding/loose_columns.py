@@ -7,6 +7,7 @@ from bmad_graph._checks.grounding.claim import Verdict
 from bmad_graph._checks.grounding.dictionaries import dictionaries
 from bmad_graph._checks.grounding.listed_columns import TYPE, Word, listed_columns
 from bmad_graph._checks.grounding.mentions import Line, Mention
+from bmad_graph._checks.grounding.nearby_columns import nearby_columns
 from bmad_graph._checks.grounding.sql_columns import statements
 from bmad_graph._checks.grounding.table_names import TableNames
 from bmad_graph._discovery.search.query import fold, split_words
@@ -41,15 +42,22 @@ def loose_columns(
     lists = [(words, [table]) for words, table in dictionaries(lines, subjects)]
     for line in lines:
         tables = tables_on(line) if line.setting != "code" else {}
-        lists += [(words, [tables[each] for each in some]) for words, some in listed_columns(line, list(tables))]
+        for words, some in (*listed_columns(line, list(tables)), *nearby_columns(line, list(tables))):
+            lists.append((words, [tables[each] for each in some]))
     for query in statements(lines):
         lists.append(([Word(name, at, "sure", may_be_a_table=False) for name, at in query.words], query.tables))
+    # The columns of other tables, real or to be built, and whatever the document's code defines or its queries check.
+    taken = {fold(word.name) for words, written in lists if not all(map(called, written)) for word in words}
+    taken |= {fold(column.name) for name in in_use for table in called(name) for column in table.columns}
+    taken |= {word for line in lines if line.setting != "prose" for word in re.findall(r"\w+", fold(line.text))}
     for words, written in lists:
         if words and all(found := [called(name) for name in written]):
-            yield from _judged(words, [table for each in found for table in each], names)
+            yield from _judged(words, [table for each in found for table in each], names, in_use, taken)
 
 
-def _judged(words: list[Word], tables: list[Table], names: TableNames) -> Iterator[tuple[Word, Verdict]]:
+def _judged(
+    words: list[Word], tables: list[Table], names: TableNames, in_use: Collection[str], taken: Collection[str]
+) -> Iterator[tuple[Word, Verdict]]:
     columns = {fold(column.name): column.name for table in tables for column in table.columns}
     by_words = {tuple(split_words(name)): name for name in columns.values()}
     has_a_real_one = any(fold(word.name) in columns for word in words)
@@ -58,10 +66,15 @@ def _judged(words: list[Word], tables: list[Table], names: TableNames) -> Iterat
         shown = by_words.get(tuple(split_words(word.name))) if " " in word.name and word.sureness != "sure" else None
         if fold(word.name) in columns or shown:
             yield word, names.judge_column(tables, shown or word.name)
-        elif word.may_be_a_table and names.is_a_place(word.name):
+        elif word.sureness == "nearby" and (fold(word.name) in taken or names.is_a_place(word.name)):
             continue
         elif _is_meant(word, columns.values(), has_a_real_one):
-            yield word, names.judge_column(tables, word.name)
+            if word.sureness == "possible" and not has_a_real_one:
+                is_a_table = names.is_a_place(word.name)
+            else:
+                is_a_table = names.is_a_place_near(word.name, tables, in_use)
+            if not (word.may_be_a_table and is_a_table):
+                yield word, names.judge_column(tables, word.name)
 
 
 def _is_meant(word: Word, columns: Collection[str], has_a_real_one: bool) -> bool:

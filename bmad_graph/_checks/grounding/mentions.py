@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from bmad_graph._checks.grounding import cues
+from bmad_graph._checks.grounding.split_names import with_schemas
 from bmad_graph._documents.sections import fenced_blocks
 from bmad_graph._text.frontmatter import body_of
 
@@ -33,6 +34,13 @@ _NOT_AN_ALIAS = (
     "as|on|using|where|join|left|right|inner|outer|full|cross|natural|group|order|having|limit|union|set|values|select"
 )
 _ALIAS = re.compile(rf"(?:\b(?:from|join)\s+([\w.`\"]+)\s|\))\s*(?:as\s+)?(?!(?:{_NOT_AN_ALIAS})\b)(\w+)", re.I)
+_SQL_IN_CAPITALS = re.compile(r"^[ \t]*(?:SELECT|WITH|CREATE)\b", re.MULTILINE)
+_STARTS_AS_SQL = re.compile(
+    r".*\n(?:\s*+--.*+)*+\s*+(?:select\s(?s:.*?)\bfrom\s|with \w+ as\s*\(|(?:insert|merge) into |delete from "
+    r"|update \S+\s+set |(?:create(?: or replace)?|alter) (?:table|view) )",
+    re.IGNORECASE,
+)
+_NODE_LABEL = re.compile(r"(?<=\w)(\[\(?)([\w.]+)(?=\)?\])")
 _NEARBY = 80
 _MAY_HOLD_A_NAME = re.compile(r"[`/\\(]|\.\S")
 # Each step checks the whole document, most of whose lines it has not changed.
@@ -84,7 +92,9 @@ def read_lines(markdown: str) -> Iterator[Line]:
     fences: dict[int, tuple[Setting, dict[str, str]]] = {}
     for span, language in fenced_blocks(body):
         code = "\n".join(lines[span.start : span.stop])
-        is_sql = "sql" in language or (not language and bool(re.search(r"^[ \t]*(SELECT|WITH|CREATE)\b", code, re.M)))
+        is_sql = "sql" in language or (not language and (_SQL_IN_CAPITALS.search(code) or _STARTS_AS_SQL.match(code)))
+        if language == "mermaid":  # A node's label is a string, with or without quotes.
+            lines[span.start : span.stop] = _NODE_LABEL.sub(r"\1'\2'", code).split("\n")
         fences |= dict.fromkeys(span, ("code", {}))
         at = span.start
         for statement in re.split(r";.*\n", code) if is_sql else ():
@@ -99,6 +109,7 @@ def read_lines(markdown: str) -> Iterator[Line]:
         is_row = setting == "prose" and text.lstrip().startswith("|")
         titles = header if is_row else ()
         header = (header or tuple(cell.strip(" *`").lower() for cell in text.split("|"))) if is_row else ()
+        text = with_schemas(text, titles) if setting == "prose" else text
         mentions = [replace(each, line=number) for each in _mentions_in(text, setting, titles)]
         if lists_tables and (bullet := _BULLET.match(text)):
             mentions = [replace(each, cue="table") if each.start == bullet.end() else each for each in mentions]

@@ -12,7 +12,7 @@ from bmad_graph._discovery.search.query import fold
 from bmad_graph._discovery.tables import Table
 
 _ENGINES_OWN = frozenset({"information_schema", "pg_catalog", "system", "sys", "samples"})
-_WAREHOUSE_NAME = re.compile(r"(dim|fact|fct|stg|vw|tbl|agg)_[\w*]+|\w+_(dim|fact|tbl|vw)")
+WAREHOUSE_NAME = re.compile(r"(dim|fact|fct|stg|vw|tbl|agg)_[\w*]+|\w+_(dim|fact|tbl|vw)")
 _USUAL_CATALOG = re.compile(
     r"(\w+_)?(bronze|dev|dwh?|edw|gold|lakehouse|metastore|prd|prod|production|qa|silver|staging|uat|warehouse)(_\w+)?"
 )
@@ -46,14 +46,14 @@ class Places:
         """How many of the parts name a table. 0 if none do."""
         first, second, *rest = folded = [fold(part) for part in parts]
         if self.has_schema(first, second):
-            return 3 if rest and (mention.cue != "other" or _WAREHOUSE_NAME.fullmatch(rest[0])) else 0
+            return 3 if rest and (mention.cue != "other" or WAREHOUSE_NAME.fullmatch(rest[0])) else 0
         if not is_about_data(mention) or _ENGINES_OWN & {first, second}:
             return 0
         size = 3 if rest and (first in self._catalogs or first not in self._homes or second in self._homes) else 2
         if mention.is_called_a_table and (mention.setting != "prose" or _is_in_one_case(parts)):
             return size
         for length, name in list(enumerate(folded, start=1))[2:0:-1]:
-            if _WAREHOUSE_NAME.fullmatch(name) or ("_" in name and "*" not in name and self._named(name)):
+            if WAREHOUSE_NAME.fullmatch(name) or ("_" in name and "*" not in name and self._named(name)):
                 is_placed = len(first) > 2 or self.knows(first)
                 return (size if self.knows(first) else length) if is_placed and not mention.is_call else 0
         if mention.cue == "other" or (rest and HAPPENING.fullmatch(rest[-1]) and first not in self._catalogs):

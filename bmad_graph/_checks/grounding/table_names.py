@@ -16,7 +16,7 @@ from bmad_graph._checks.grounding.ordinary import (
     HOST_ENDING,
     OF_A_DATA_FRAME,
 )
-from bmad_graph._checks.grounding.places import Places, is_about_data
+from bmad_graph._checks.grounding.places import WAREHOUSE_NAME, Places, is_about_data
 from bmad_graph._discovery.catalogs.known import Catalogs
 from bmad_graph._discovery.search.query import STOP_WORDS, fold, split_words
 from bmad_graph._discovery.tables import Table
@@ -36,6 +36,14 @@ class TableNames:
     def is_a_place(self, word: str) -> bool:
         """Whether a single word names a catalog, a schema or a table."""
         return self._places.knows(word) or bool(self._named(fold(word)))
+
+    def is_a_place_near(self, word: str, tables: Sequence[Table], in_use: Collection[str]) -> bool:
+        """A large warehouse has a table for most words. This leaves out those that a reader would not think of."""
+        schemas = {table.full_name.rpartition(".")[0] for table in tables}
+        return self._places.knows(word) or any(
+            name in in_use or name.rpartition(".")[0] in schemas or WAREHOUSE_NAME.fullmatch(fold(word))
+            for name in (table.full_name for table in self._named(fold(word)))
+        )
 
     def judge(self, mention: Mention, in_use: Collection[str] = ()) -> Verdict | None:
         """None for a name that is meant as neither. `in_use` holds the tables that the document names in full."""
@@ -165,11 +173,10 @@ class TableNames:
         if namesakes := self._named(fold(own)):
             return tuple(table.full_name for table in namesakes[:3])
         hits = [hit.table.full_name for hit in self._catalogs.search(" ".join(split_words(own)), 20)]
-        hits += [hit.table.full_name for hit in self._catalogs.search(f"{name[: -len(own)]}{own[:3]}%", 20)]
-        by_name = {fold(hit.rpartition(".")[2]): hit for hit in reversed(hits)}
-        return tuple(
-            [by_name[each] for each in get_close_matches(fold(own), by_name, cutoff=0.7)] or [*dict.fromkeys(hits)][:2]
-        )
+        # Three letters in common find a misspelling, and are otherwise no reason to suggest a table.
+        alike = [hit.table.full_name for hit in self._catalogs.search(f"{name[: -len(own)]}{own[:3]}%", 20)]
+        by_name = {fold(hit.rpartition(".")[2]): hit for hit in reversed(hits + alike)}
+        return tuple([by_name[each] for each in get_close_matches(fold(own), by_name, cutoff=0.7)] or hits[:2])
 
 
 def _found(tables: Sequence[Table], column: str | None) -> Verdict | None:
