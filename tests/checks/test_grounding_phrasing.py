@@ -22,7 +22,7 @@ TABLES = {
     "shop.main.Order Details": "Unit Price",
     "shop.main.carts": "total",
     **dict.fromkeys(("prod.app.users", "prod.config.flags", "prod.logs.clicks", "prod.sales.status"), "id"),
-    "prod.estate.properties": "id",
+    **dict.fromkeys(("prod.estate.properties", "prod.estate.estate"), "id"),
 }
 GRID = "\n\n| Column | Type | Notes |\n|---|---|---|\n| vendor_id | string | `on_hold` or `in_use` |\n"
 
@@ -93,6 +93,12 @@ def sql(text):
         f"**Given** a row in `{T}` with `status` = 'open' and `iban` is not null",
         f"**{T}** - vendors, deduplicated on `tax_id` and ordered by `iban`.",
         f"```\n-- One vendor\nselect v.iban\nfrom {T} v\n```",
+        f"**Given** a row in `{T}` with `iban` = 'x'",
+        f"Loads of `{T}` use its `iban` column as the watermark.",
+        f"`{T}` has an `iban` below 50.",
+        f"`{T}` has one row a vendor, with `vendor_id`, `name` and `iban`.",
+        f"See `sales.orders`. Join `{T}` to `erp.fact_invoice` on `iban`. Then read `app.users`.",
+        f"Join `{T}` to `erp.fact_invoice` on `iban`, then to `sales.orders` on `order_id`.",
         f"Run `SELECT iban FROM {T}`.",
         f'```python\nspark.sql("""\n  SELECT iban\n  FROM {T}""")\n```',
         sql(f"SELECT name, upper(iban) AS code FROM {T} ORDER BY code"),
@@ -139,6 +145,7 @@ def test_an_invented_column_is_caught_however_it_is_listed(claims, text, invente
         ("| Schema | Table |\n|---|---|\n| erp | payee |\n| erp | score (new) |\n| | carts |", ["erp.payee"]),
         ("Tables in the `erp` schema: `dim_vendor`, `score` (new) and `payee`.", ["erp.payee"]),
         ("The schema `prod.erp` has these tables: `payee`, `dim_vendor`", ["prod.erp.payee"]),
+        ("See `estate.estate` and the table `estate.agents`.", ["estate.agents"]),
         ("Rows are in the audit.log table.", ["audit.log"]),
         (f"### {T}\n- `cluster_label`: the segment", [f"{T}.cluster_label"]),
         ("It reads `app.sessions`.", ["app.sessions"]),
@@ -178,6 +185,8 @@ def test_other_invented_names_are_caught(claims, text, names):
         f"### {T}\n- Partitioned by `month`\n- Clustered by `created_month`, derived from `created_at`",
         f"Add a `grade` column to `sales.orders` and to the vendor table. Then read `{T}.grade`.",
         f"Keep `on_hold` and `in_use` in `{T}`.",
+        f"For `{T}`, monitor `status` and `row_count`. Group `{T}` by `status` and `cohort_month`.",
+        f"`{T}` has `name` and `status`, and `window_days` widens them. Load `{T}` with `batch_size` = 500.",
         "It needs the OAuth scope `sales.read`. New tables in the `erp` schema: `score`, `grade`.",
         "```\nwith open(sales.path) as file:\n    select(sales.rows)\n```",
         "```mermaid\nsequenceDiagram\n  A->>B: send(sales.total)\n  B[app.config] --> C[sales.py]\n```",

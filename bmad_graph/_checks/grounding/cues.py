@@ -48,12 +48,12 @@ _OTHER = (
 )
 _OTHER_BEFORE = re.compile(
     rf"\b(?:{_OTHER}(?::| called| named)?|calls?|calling|imports?|emits?|subscribes? to|(?:config|cache) key"
-    rf"|OAuth scopes?) {_OPENING}",
+    rf"|(?:OAuth|API) scopes?) {_OPENING}",
     re.IGNORECASE,
 )
 # "`erp.log` events" are as likely a table's rows.
 _OTHER_AFTER = re.compile(
-    rf"{_CLOSING} (?:(?:Kafka )?{_OTHER.removesuffix('s?')}|OAuth scope"
+    rf"{_CLOSING} (?:(?:Kafka )?{_OTHER.removesuffix('s?')}|(?:OAuth|API) scope"
     r"|(?:from|on) (?:the )?(?:\w+ )?(?:classpath|disk|payload))\b(?! (?:data|rows|log|column|count))"
 )
 

@@ -27,10 +27,11 @@ _TABLE_THEN_LIST = re.compile(
 _LIST_THEN_TABLE = re.compile(r"`( columns?| fields?)? (?:of|in|on|from) (?:the )?(?:table )?[`*]*")
 _CALLED_COLUMNS = re.compile(r"\b(?:columns?|fields?) `$", re.IGNORECASE)
 _TAKEN = re.compile(r"\b(?:read|select|take|pull|get|fetch|use|extract|sum|need)s? (?:the |only )?`$", re.IGNORECASE)
-_JOINED_ON = re.compile(r"[`*]* (?:on|using) (?=`)")
 _NAMED_COLUMNS = re.compile(r" (?:columns?|fields?)\b")
 # In "contains `on_hold` vendors", the word is a value.
-_QUALIFIES_A_NOUN = re.compile(r" (?!(?:and|as|but|for|from|in|of|on|or|per|so|that|to|which|with)\b)[a-z]")
+_QUALIFIES_A_NOUN = re.compile(
+    r" (?!(?:above|and|as|below|between|but|equal|for|from|greater|in|less|of|on|or|per|so|that|to|which|with)\b)[a-z]"
+)
 _COLUMN_HEADER = re.compile(
     r"(?:(?:source|key|join|primary|sensitive) )?(?:columns?|fields?|keys?)(?: used| read| names?)?"
 )
@@ -70,15 +71,13 @@ def listed_columns(line: Line, tables: Sequence[Mention]) -> Iterator[tuple[list
             if sureness != "doubtful" or len(group) > 1:
                 words = [Word(each.name, line.number, sureness) for each in group]
                 yield [] if group[0].is_denied else words, [starting_at[gap.end()]]
-    if len(tables) > 1 and "join" in line.text.lower() and (gap := _JOINED_ON.match(line.text, tables[-1].end)):
-        yield [Word(item[1], line.number, "likely") for item in _items(line.text, gap.end()) if item[1]], tables
     if line.titles and len(tables) == 1:
         yield from ((words, tables) for words in _in_column_cells(line, tables[0]))
 
 
 def words_at(line: Line, position: int, *, is_new: bool) -> list[Word]:
     """The list that starts there, after a label that calls it columns. Plain words count if it ends the line."""
-    items = _items(line.text, position)
+    items = list_items(line.text, position)
     is_whole = len(items) > 1 and not line.text[items[-1].end() :].strip(" .*")
     return [
         Word(
@@ -102,7 +101,7 @@ def cells(line: Line) -> Iterator[tuple[str, str]]:
 
 
 def _after_a_table(line: Line, gap: re.Match[str]) -> list[Word]:
-    items = _items(line.text, gap.end())
+    items = list_items(line.text, gap.end())
     if not items or (line.setting != "prose" and not gap["bracket"]):
         return []
     end, is_bare = items[-1].end(), not items[0][1]
@@ -122,13 +121,15 @@ def _after_a_table(line: Line, gap: re.Match[str]) -> list[Word]:
     return [Word(i[1] or i[2], line.number, sureness, cues.is_new("", "", line.text[i.end() :])) for i in kept]
 
 
-def _items(text: str, position: int) -> list[re.Match[str]]:
-    items = []
+def list_items(text: str, position: int) -> list[re.Match[str]]:
+    items, has_ended = [], False
     while item := _ITEM.match(text, position):
         items.append(item)
         if not (separator := _NEXT_ITEM.match(text, item.end())):
             break
-        position = separator.end()
+        if has_ended and ", and " in separator[0]:  # "`a` and `b`, and `c` does…" is another clause.
+            break
+        position, has_ended = separator.end(), separator[0].endswith(" and ")
     return items
 
 
@@ -148,7 +149,7 @@ def _in_column_cells(line: Line, table: Mention) -> Iterator[list[Word]]:
         # Beside a source in a mapping, a plain "Column" may be the target's. So it is in a dictionary's notes.
         is_first = title in ("column", "field", "column name") and line.titles.index(title) < line.titles.index(tables)
         if _COLUMN_HEADER.fullmatch(title) and not (is_first and (_OTHER_SIDE.search(tables) or "table" not in tables)):
-            items = _items(cell, 0)
+            items = list_items(cell, 0)
             is_whole = bool(items) and items[-1].end() == len(cell) and cell.lower() not in ("all", "none", "tbd")
             yield [
                 Word(i[1] or i[2], line.number, "sure" if i[1] else "likely", is_a_new_row(line))

@@ -1,19 +1,22 @@
-"""Words that stand where a column would, anywhere in a sentence that names a table. No phrase ties them to it."""
+"""Words that stand where a column would, anywhere in a sentence that names a table: keys, conditions and lists."""
 
 import re
 from collections.abc import Iterator, Sequence
 
-from bmad_graph._checks.grounding.listed_columns import Word
+from bmad_graph._checks.grounding.listed_columns import Word, list_items
 from bmad_graph._checks.grounding.mentions import Line, Mention
 
 _SENTENCE = re.compile(r"(?:[^.;!?]|[.;!?](?!\**\s))+")
 _WORD = re.compile(r"`(\w+)`|`[^`]*`|(?<![\w./-])(?=\w*_)(\w+)(?![\w/(-]|\.\w)")
 _IN_A_LIST = re.compile(r"\**(?:, (?:[a-z]+, )*|,? and |,? or |(?:, [a-z]+)+,? and )\**")
-_KEYED = re.compile(
-    r"\b(?:(?:order|sort|group|partition|cluster|filter|dedup|key|uniqu)\w* (?:\S+ )?(?:by|on)|where) \**$", re.I
-)
+# What one groups by, shows or watches is as often derived, so only these verbs count.
+_KEYED = re.compile(r"\b(?:(?:order|sort|partition|cluster|filter|dedup)\w* (?:\S+ )?(?:by|on)|where) \**$", re.I)
+_TAKEN = re.compile(r"(?:\b(?:read|select|take|pull|fetch|extract|need)s?(?: the| only)?|, with|['\u2019]s) \**$", re.I)
+_ROWS = re.compile(r"\b(?:row|record)s? (?:in|of|from) [`*]*$")
+_WITH = re.compile(r"[`*]* (?:with|where|whose) `(\w+)`")
+_ITS_COLUMN = re.compile(r"\bits `(\w+)` column\b")
+_JOINED_ON = re.compile(r"[`*]* (?:on|using) (?=`)")
 _COMPARED = re.compile(r"\** (?:(?:[!<>=]?=|<>?|>|is(?: not)?) [`*]*(?:-?\d|['\"]|(?i:true|false|null)\b))")
-_BEFORE_A_VALUE = re.compile(r"(?:\b(?:is|are|be|equals?|not|to|as|than)|[=<>]) \(?\**$")
 _NOT_OF_TODAY = re.compile(
     r"\b(?:add|new|gain|output|comput|deriv|calculat|produc(?:e|ing)|return|emit|writ|creat|build|expos|renam|alias"
     r"|propos|generat|aggregat|payload|response|parameter|argument|metric|lack|missing|without|neither|instead)"
@@ -22,21 +25,43 @@ _NOT_OF_TODAY = re.compile(
 )
 _NAMES = re.compile(r"`[^`]*`|\b\w*[._]\w[\w.]*")
 _NEARBY = 80
-_MOST_TABLES = 5
+_MOST_TABLES = 10
 """A sentence with more is about the tables, and its lists may be of anything."""
 
 
 def nearby_columns(line: Line, tables: Sequence[Mention]) -> Iterator[tuple[list[Word], Sequence[Mention]]]:
-    """Each list, and the words that a sentence compares or sorts by, with that sentence's tables."""
-    if not tables or line.setting != "prose" or line.titles:
+    """Each list of words, with the tables of which one should have them."""
+    if not tables or line.setting != "prose":
         return
     starting_at = {table.start: table for table in tables}
     for sentence in _SENTENCE.finditer(line.text):
-        within = (starting_at[at] for at in range(*sentence.span()) if at in starting_at)
+        within = [starting_at[at] for at in range(*sentence.span()) if at in starting_at]
         named = list({table.name: table for table in within}.values())
-        if 0 < len(named) <= _MOST_TABLES and not _NOT_OF_TODAY.search(_NAMES.sub(" ", sentence[0])):
-            for group in _groups(sentence[0]):
-                yield [Word(each[1] or each[2], line.number, "nearby") for each in group], named
+        if not 0 < len(named) <= _MOST_TABLES:
+            continue
+        if len(within) > 1 and "join" in sentence[0].lower():
+            yield from ((_join_keys(line, table), named) for table in within[1:])
+        if line.titles or _NOT_OF_TODAY.search(_NAMES.sub(" ", sentence[0])):
+            continue
+        yield from ((_condition(line, table), [table]) for table in within)
+        owned = _ITS_COLUMN.findall(line.text, within[0].end, sentence.end())
+        yield [Word(name, line.number, "likely") for name in owned], named
+        for group in _groups(sentence[0]):
+            yield [Word(each[1] or each[2], line.number, "nearby") for each in group], named
+
+
+def _join_keys(line: Line, table: Mention) -> list[Word]:
+    gap = _JOINED_ON.match(line.text, table.end)
+    return [Word(item[1], line.number, "likely") for item in list_items(line.text, gap.end()) if item[1]] if gap else []
+
+
+def _condition(line: Line, table: Mention) -> list[Word]:
+    """As in "a row in `T` with `status` = 1"."""
+    word = _WITH.match(line.text, table.end)
+    is_of_rows = _ROWS.search(line.text, max(table.start - _NEARBY, 0), table.start)
+    return (
+        [Word(word[1], line.number, "likely")] if word and is_of_rows and _COMPARED.match(line.text, word.end()) else []
+    )
 
 
 def _groups(sentence: str) -> list[list[re.Match[str]]]:
@@ -47,7 +72,7 @@ def _groups(sentence: str) -> list[list[re.Match[str]]]:
             tested += words
             continue
         tested += [word for word in words if _COMPARED.match(sentence, word.end())]
-        if not _BEFORE_A_VALUE.search(before):
+        if _TAKEN.search(before):
             groups.append(words)
     return [group for group in (*groups, tested) if len(group) > 1]
 

@@ -61,6 +61,8 @@ class TableNames:
             # `user.email` is about a table only where the document has made that plain.
             used = [table for table in tables if table.full_name in in_use]
             is_a_column = is_about_data(mention) and mention.cue != "other" and rest[0] not in OF_A_DATA_FRAME
+            # A schema is often named like one of its tables.
+            is_a_column &= not (mention.is_called_a_table and self._places.knows(parts[0]))
             if len(parts) - len(rest) > 1 or (is_a_column and (used or "_" in parts[0])):
                 return self.judge_column(used or tables, rest[0])
         size = self._places.size_of_table_name(parts, mention)
