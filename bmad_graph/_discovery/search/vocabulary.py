@@ -5,7 +5,7 @@ import re
 import sqlite3
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import filterfalse
 from operator import add
 
@@ -28,7 +28,6 @@ _LONG_PART = 5
 _RARE = 2
 _COMMON = 5
 """A word of two letters, such as `id`, is part of a compound only where this many names use it alone."""
-_CACHED = 2**16
 _CACHED_NAMES = 2**11
 """Names recur mostly within a schema, and a build reads one schema after another."""
 _SKELETON = re.compile(r"[a-z][b-df-hj-np-tv-xz]{2,6}")
@@ -108,27 +107,32 @@ def split_compounds(uses: Mapping[str, int]) -> Splits:
     """
 
     counts = _in_either_number(uses)
+    count = counts.__getitem__
     known = {word for word, used in counts.items() if len(word) >= _SHORTEST_PART or used >= _COMMON} - STOP_WORDS
 
-    @lru_cache(_CACHED)
-    def best(word: str) -> tuple[str, ...]:
-        choices: list[tuple[float, tuple[str, ...]]] = [(count(word), (word,))]
-        for cut in range(2, len(word) - 1) if len(word) in COMPOUND_LENGTHS else ():
-            if word[:cut] in known and known.issuperset(rest := best(word[cut:])):
-                parts = (word[:cut], *rest)
-                choices.append((math.prod(map(count, parts)) ** (1 / len(parts)) / len(rest) ** 2, parts))
-        if len(choices) == 1 and count(word) <= _RARE and len(word) in COMPOUND_LENGTHS:
-            for cut in range(len(word) - _LONG_PART, _LONG_PART - 1, -1):
-                if count(word[:cut]) > _RARE:
-                    return word[:cut], *best(word[cut:])
-                if count(word[-cut:]) > _RARE:
-                    return *best(word[:-cut]), word[-cut:]
-        return max(choices, key=lambda choice: choice[0])[1]
+    def split(word: str) -> tuple[str, ...]:
+        chosen: tuple[str, ...] = (word,)
+        if len(word) not in COMPOUND_LENGTHS:
+            return chosen
+        highest: float = counts.get(word, 0)
+        is_rare = highest <= _RARE
+        for cut in range(2, len(word) - 1):
+            if word[:cut] in known and known.issuperset(rest := split_piece(word[cut:])):
+                parts, is_rare = (word[:cut], *rest), False
+                if (score := math.prod(map(count, parts)) ** (1 / len(parts)) / len(rest) ** 2) > highest:
+                    chosen, highest = parts, score
+        for cut in range(len(word) - _LONG_PART, _LONG_PART - 1, -1) if is_rare else ():
+            if counts.get(word[:cut], 0) > _RARE:
+                return word[:cut], *split_piece(word[cut:])
+            if counts.get(word[-cut:], 0) > _RARE:
+                return *split_piece(word[:-cut]), word[-cut:]
+        return chosen
 
-    def count(word: str) -> int:
-        return counts.get(word, 0)
-
-    return {word: parts for word in uses if word.isalpha() and len(parts := best(word)) > 1}
+    # Pieces recur, and whole words do not.
+    split_piece = cache(split)
+    splits = {word: parts for word in uses if word.isalpha() and len(parts := split(word)) > 1}
+    split_piece.cache_clear()  # The two functions form a cycle, and a build pauses the collector.
+    return splits
 
 
 def _in_either_number(uses: Mapping[str, int]) -> dict[str, int]:
