@@ -44,6 +44,10 @@ def absent(claims):
     return [claim.verdict.name for claim in claims if claim.verdict.standing == "absent"]
 
 
+def python(text):
+    return f"```python\n{text}\n```"
+
+
 def sql(text):
     return f"```sql\n{text}\n```"
 
@@ -83,6 +87,14 @@ def sql(text):
         f"{T} (vendor_id, iban)",
         f"Read `iban` from `{T}`.",
         "Read `iban` from `dim_vendor`.",
+        f"Show the rate, based on `iban` in `{T}`.",
+        f"`{T}` describes a vendor. It has `name`, `tax_id` and `iban`.",
+        f"`{T}` gives the name (`name`) and the account (`iban`).",
+        python(f'spark.table("{T}").select("name", "iban")'),
+        python(f'v = spark.read.table("{T}")  # "https://example.com"\nv = v.filter(F.col("iban") > r"\\d")'),
+        python(f'def f():\n    url = "https://example.com"\n    return spark.table("{T}").dropDuplicates(["iban"])'),
+        python(f'v = spark.table("{T}")\nv.join(spark.table("sales.orders"), on="iban").select("total")'),
+        python(f'spark.table("{T}").groupBy("name").agg(F.max("iban").alias("last")).orderBy("last")'),
         "Join `erp.dim_vendor` to `erp.fact_invoice` on `iban`.",
         f"**Table:** `{T}`\n**Grain:** one vendor\n**Columns:** vendor_id, name, iban, tax_id",
         f"### {T}\n- **Key columns:** `vendor_id`, `iban`",
@@ -185,6 +197,15 @@ def test_other_invented_names_are_caught(claims, text, names):
         f"### {T}\n- Partitioned by `month`\n- Clustered by `created_month`, derived from `created_at`",
         f"Add a `grade` column to `sales.orders` and to the vendor table. Then read `{T}.grade`.",
         f"Keep `on_hold` and `in_use` in `{T}`.",
+        "Schedule `sales.daily_refresh` in Airflow. The job `sales.nightly` and the `sales.hourly` DAG follow.",
+        f"`{T}` is loaded nightly. It has `on_hold` vendors. The job is slow. It has `name` and `retry_count`.",
+        f"`{T}` gives vendors that are blocked (`on_hold`) or active (`in_use`).",
+        python(f'v = spark.table("{T}").withColumn("grade", F.lit("x"))\nv.select("grade", "*", "a.b")'),
+        python(f'v = spark.table("{T}")\nv = score(v)\nv.select("grade")\nspark.table("{T}").join(x).select("grade")'),
+        python(f'v = spark.table("{T}")\ndef f(v):\n    v.select("grade")\nfor v in frames:\n    v.select("grade")'),
+        python(f'v = spark.table("{T}")\nv.groupBy("name").count().orderBy("count")\nv.filter("name > 1").drop("tmp")'),
+        python('spark.table("erp.fact_invoice").select(F.explode("tags")).select("col")'),
+        python(f'spark.table("{T}").select("grade" ...'),
         f"For `{T}`, monitor `status` and `row_count`. Group `{T}` by `status` and `cohort_month`.",
         f"`{T}` has `name` and `status`, and `window_days` widens them. Load `{T}` with `batch_size` = 500.",
         "It needs the OAuth scope `sales.read`. New tables in the `erp` schema: `score`, `grade`.",

@@ -48,12 +48,13 @@ _OTHER = (
 )
 _OTHER_BEFORE = re.compile(
     rf"\b(?:{_OTHER}(?::| called| named)?|calls?|calling|imports?|emits?|subscribes? to|(?:config|cache) key"
+    r"|(?:[Tt]he|Airflow|Databricks) (?:job|task|DAG)|DAG|(?:job|task|workflow|role|group) (?:called|named)"
     rf"|(?:OAuth|API) scopes?) {_OPENING}",
     re.IGNORECASE,
 )
 # "`erp.log` events" are as likely a table's rows.
 _OTHER_AFTER = re.compile(
-    rf"{_CLOSING} (?:(?:Kafka )?{_OTHER.removesuffix('s?')}|(?:OAuth|API) scope"
+    rf"{_CLOSING} (?:(?:Kafka )?{_OTHER.removesuffix('s?')}|(?:OAuth|API) scope|DAG|in Airflow"
     r"|(?:from|on) (?:the )?(?:\w+ )?(?:classpath|disk|payload))\b(?! (?:data|rows|log|column|count))"
 )
 

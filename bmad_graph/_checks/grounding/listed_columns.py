@@ -26,7 +26,11 @@ _TABLE_THEN_LIST = re.compile(
 )
 _LIST_THEN_TABLE = re.compile(r"`( columns?| fields?)? (?:of|in|on|from) (?:the )?(?:table )?[`*]*")
 _CALLED_COLUMNS = re.compile(r"\b(?:columns?|fields?) `$", re.IGNORECASE)
-_TAKEN = re.compile(r"\b(?:read|select|take|pull|get|fetch|use|extract|sum|need)s? (?:the |only )?`$", re.IGNORECASE)
+_TAKEN = re.compile(
+    r"\b(?:(?:read|select|take|pull|get|fetch|use|extract|sum|need)s?|using|(?:based|depends?|rel(?:y|ies)) on)"
+    r" (?:the |only )?`$",
+    re.IGNORECASE,
+)
 _NAMED_COLUMNS = re.compile(r" (?:columns?|fields?)\b")
 # In "contains `on_hold` vendors", the word is a value.
 _QUALIFIES_A_NOUN = re.compile(

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from bmad_graph._checks.grounding.claim import Verdict
 from bmad_graph._checks.grounding.dictionaries import dictionaries
+from bmad_graph._checks.grounding.frame_columns import frames
 from bmad_graph._checks.grounding.listed_columns import TYPE, Word, listed_columns
 from bmad_graph._checks.grounding.mentions import Line, Mention
 from bmad_graph._checks.grounding.nearby_columns import nearby_columns
@@ -44,7 +45,7 @@ def loose_columns(
         tables = tables_on(line) if line.setting != "code" else {}
         for words, some in (*listed_columns(line, list(tables)), *nearby_columns(line, list(tables))):
             lists.append((words, [tables[each] for each in some]))
-    for query in statements(lines):
+    for query in (*statements(lines), *frames(lines)):
         lists.append(([Word(name, at, "sure", may_be_a_table=False) for name, at in query.words], query.tables))
     # The columns of other tables, real or to be built, and whatever the document's code defines or its queries check.
     taken = {fold(word.name) for words, written in lists if not all(map(called, written)) for word in words}

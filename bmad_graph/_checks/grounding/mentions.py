@@ -18,7 +18,7 @@ Setting = Literal["prose", "span", "sql", "code"]
 _TOKEN = re.compile(r"[\w./@$%{}~+-]+(?:(?<=[_.])[*<][\w./<>*-]*)?")
 _DOTTED = re.compile(r"[^\W\d][\w-]*(?:\.\w[\w* -]*)+")
 _PATH = re.compile(r"(?:\./)?\.?\w[\w.+-]*(?:/[\w.+-]+)*/?")
-_ADDRESS = re.compile(r"\b[a-z][a-z\d+]{1,15}:(?://|/)[^\s`)|]+")
+_ADDRESS = re.compile(r"\b[a-z][a-z\d+]{1,15}:(?://|/)[^\s`)|\"']+")
 _UNDERSCORED = re.compile(r"`[^`]*`|(?<![\w\\./])(_{1,3})(?=\S)((?:`[^`]*`|[^`]){1,300}?)(?<![\s\\])\1(?![./]?\w)")
 _LISTS_TABLES = re.compile(r"[#*\s]*(?:(?:source|input|upstream|existing) )?tables(?: used| read)?[:*\s]*", re.I)
 _BULLET = re.compile(r"(?:[-*+]|\d{1,3}[.)]) +[`*]*")

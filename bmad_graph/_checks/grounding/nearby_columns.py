@@ -15,6 +15,9 @@ _TAKEN = re.compile(r"(?:\b(?:read|select|take|pull|fetch|extract|need)s?(?: the
 _ROWS = re.compile(r"\b(?:row|record)s? (?:in|of|from) [`*]*$")
 _WITH = re.compile(r"[`*]* (?:with|where|whose) `(\w+)`")
 _ITS_COLUMN = re.compile(r"\bits `(\w+)` column\b")
+_OF_THE_SAME_TABLE = re.compile(r" *(?:It|Th(?:e|is) table) (?:also )?(?:has|holds|contains|includes|stores|carries) ")
+_GLOSSED = re.compile(r"(?<=[a-z]) \(`(\w+)`\)")
+_GIVES = re.compile(r"[`*]*(?: table)? (?:gives|has|holds|contains|includes|provides|records|stores|carries) ")
 _JOINED_ON = re.compile(r"[`*]* (?:on|using) (?=`)")
 _COMPARED = re.compile(r"\** (?:(?:[!<>=]?=|<>?|>|is(?: not)?) [`*]*(?:-?\d|['\"]|(?i:true|false|null)\b))")
 _NOT_OF_TODAY = re.compile(
@@ -34,8 +37,12 @@ def nearby_columns(line: Line, tables: Sequence[Mention]) -> Iterator[tuple[list
     if not tables or line.setting != "prose":
         return
     starting_at = {table.start: table for table in tables}
+    named: list[Mention] = []
     for sentence in _SENTENCE.finditer(line.text):
         within = [starting_at[at] for at in range(*sentence.span()) if at in starting_at]
+        if len(named) == 1 and not within and (lead := _OF_THE_SAME_TABLE.match(line.text, sentence.start())):
+            yield [Word(item[1], line.number, "nearby") for item in list_items(line.text, lead.end()) if item[1]], named
+            continue
         named = list({table.name: table for table in within}.values())
         if not 0 < len(named) <= _MOST_TABLES:
             continue
@@ -46,6 +53,9 @@ def nearby_columns(line: Line, tables: Sequence[Mention]) -> Iterator[tuple[list
         yield from ((_condition(line, table), [table]) for table in within)
         owned = _ITS_COLUMN.findall(line.text, within[0].end, sentence.end())
         yield [Word(name, line.number, "likely") for name in owned], named
+        if len(within) == 1 and _GIVES.match(line.text, within[0].end):
+            glossed = _GLOSSED.findall(line.text, within[0].end, sentence.end())
+            yield [Word(name, line.number, "nearby") for name in glossed], named
         for group in _groups(sentence[0]):
             yield [Word(each[1] or each[2], line.number, "nearby") for each in group], named
 
