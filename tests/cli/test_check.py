@@ -184,3 +184,14 @@ def test_a_copy_is_not_stale_because_the_original_has_moved_on(two_tickets, chec
 def test_a_folder_of_outlines_says_why_it_has_nothing_to_check(tmp_path, check):
     (tmp_path / "prd.outline.md").write_text("# Worksheet")
     assert "An outline is none" in check(str(tmp_path), "--json")[1]["error"]["message"]
+
+
+def test_an_unknown_name_comes_with_the_ways_to_clear_it(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("catalog.jsonl").write_text('{"catalog": "main", "schema": "sales", "name": "orders", "columns": []}')
+    outcomes = []
+    for text in ("See sales.refunds.", "See sales.refunds (proposed).", "See the topic sales.refunds."):
+        Path("plan.md").write_text(text)
+        code = invoke(["check", "plan.md", "--catalog", "catalog.jsonl"])
+        outcomes.append((code, "Put (new) or (proposed) after" in capsys.readouterr().err))
+    assert outcomes == [(4, True), (0, False), (0, False)]
