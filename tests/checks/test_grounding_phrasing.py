@@ -87,6 +87,14 @@ def sql(text):
         f"{T} (vendor_id, iban)",
         f"Read `iban` from `{T}`.",
         "Read `iban` from `dim_vendor`.",
+        f"| Table | Columns we need |\n|---|---|\n| {T} | `name`, `iban` |",
+        sql(f"WITH d AS (SELECT * FROM {T}) SELECT x.name, x.iban, x.* FROM d AS x"),
+        python(f'%pip install x\nTABLE = "{T}"\nspark.table(TABLE).filter("iban > 0 AND name = \'a\'")'),
+        python(f'v = spark.table("{T}")\nv.select(v.iban, v["name"], *v.columns)'),
+        python(f'v = spark.table("{T}")\nv.where(v["iban"].isNull())'),
+        python(f'w = Window.partitionBy("iban")\nspark.table("{T}").withColumn("n", F.row_number().over(w))'),
+        python(f'spark.table("sales.orders").join(spark.table("{T}").alias("v"), F.col("v.iban") == 1, "left")'),
+        python(f'spark.table("{T}").join(F.broadcast(spark.table("sales.orders")), "name").selectExpr("iban AS x")'),
         f"Show the rate, based on `iban` in `{T}`.",
         f"`{T}` describes a vendor. It has `name`, `tax_id` and `iban`.",
         f"`{T}` gives the name (`name`) and the account (`iban`).",
@@ -206,6 +214,13 @@ def test_other_invented_names_are_caught(claims, text, names):
         python(f'v = spark.table("{T}")\nv.groupBy("name").count().orderBy("count")\nv.filter("name > 1").drop("tmp")'),
         python('spark.table("erp.fact_invoice").select(F.explode("tags")).select("col")'),
         python(f'spark.table("{T}").select("grade" ...'),
+        python(f'spark.table("{T}").select(F.from_json("name", s).alias("p")).select("p.*").orderBy("grade")'),
+        python(f'v = spark.table("{T}")\nfor c in names:\n    v = v.withColumn(f"{{c}}_z", 1)\nv.select("name_z")'),
+        python(f'spark.table("{T}").withColumnRenamed("name", new).select("title")'),
+        python(f'spark.table("{T}").agg(F.max("name").alias(f"max_{{c}}")).orderBy("max_name")'),
+        python(f'spark.table("{T}").select("name.first", F.col("name.last")).orderBy("first", "last")'),
+        python(f'spark.table("{T}").selectExpr("name", "length(name) AS n").filter("n > 1")'),
+        sql(f"WITH d AS (SELECT length(name) AS n FROM {T}) SELECT d.n, d.* FROM d"),
         f"For `{T}`, monitor `status` and `row_count`. Group `{T}` by `status` and `cohort_month`.",
         f"`{T}` has `name` and `status`, and `window_days` widens them. Load `{T}` with `batch_size` = 500.",
         "It needs the OAuth scope `sales.read`. New tables in the `erp` schema: `score`, `grade`.",
@@ -278,6 +293,15 @@ def test_a_column_in_sql_has_its_own_line_and_a_suggestion_stands_once(claims):
     assert column.lines == (5,)
     (table,) = claims("`prod.analytics.events_of_all_kinds_ever_seen`")
     assert table.verdict.near == ("prod.analytics.events_20260102",)
+
+
+def test_a_missing_table_is_not_reported_again_at_its_alias(claims):
+    assert [claim.lines for claim in claims(sql("SELECT g.name\nFROM prod.erp.gone g"))] == [(3,)]
+
+
+def test_in_a_join_the_table_with_the_likest_column_is_blamed(claims):
+    found = claims(sql(f"SELECT amounts FROM {T} JOIN prod.erp.fact_invoice USING (vendor_id)"))
+    assert absent(found) == ["prod.erp.fact_invoice.amounts"]
 
 
 def test_three_letters_in_common_suggest_only_a_misspelled_table(claims):

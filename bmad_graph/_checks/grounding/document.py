@@ -72,7 +72,9 @@ class Grounding:
     def _verdicts(self, line: Line, in_use: frozenset[str]) -> Iterator[tuple[Mention, Verdict]]:
         for mention in line.mentions:
             name = _without_alias(mention, line)
-            if name and (verdict := self._judge(replace(mention, name=name, line=0, start=0, end=0), in_use)):
+            verdict = self._judge(replace(mention, name=name, line=0, start=0, end=0), in_use) if name else None
+            # A missing table is reported where it is written, not wherever its alias is.
+            if verdict and (name == mention.name or verdict.kind != "table"):
                 yield mention, verdict
 
     def _judge_anywhere(self, mention: Mention, in_use: frozenset[str]) -> Verdict | None:

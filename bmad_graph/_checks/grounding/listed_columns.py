@@ -37,7 +37,8 @@ _QUALIFIES_A_NOUN = re.compile(
     r" (?!(?:above|and|as|below|between|but|equal|for|from|greater|in|less|of|on|or|per|so|that|to|which|with)\b)[a-z]"
 )
 _COLUMN_HEADER = re.compile(
-    r"(?:(?:source|key|join|primary|sensitive) )?(?:columns?|fields?|keys?)(?: used| read| names?)?"
+    r"(?:(?:source|key|join|primary|sensitive|main|relevant|required|needed|important) )?(?:columns?|fields?|keys?)"
+    r"(?: names?| of interest|(?: that)?(?: we| it| to)? (?:use|read|need|require)(?:s|d|ed)?)?"
 )
 _OTHER_SIDE = re.compile(r"target|output|destination|source(?! (?:column|field))")
 _NEW_ROW = re.compile(

@@ -51,20 +51,29 @@ class Statement:
 
 def statements(lines: Sequence[Line]) -> Iterator[Statement]:
     for code, number in _pieces(lines):
-        tokens: list[tuple[str, str, int]] = []
-        for token in _TOKEN.finditer(f"{code}\n;"):
-            if token[0] == ";":
-                yield from filter(None, [_read(tokens)])
-                tokens = []
-            elif token.lastgroup != "skip":
-                tokens.append((token.lastgroup or "", token[0].strip("`") or "`", number))
-            number += token[0].count("\n")
+        yield from _statements_in(code, number)
+
+
+def columns_in_expression(expression: str) -> list[str]:
+    found = _statements_in(f"select {expression} from _", 0)
+    return [word for each in found if each.tables == ["_"] for word, _ in each.words]
 
 
 def added_columns(lines: Sequence[Line]) -> Iterator[str]:
     """Each `table.column` that an ALTER TABLE makes."""
     for table, rest in _ADDED.findall("\n".join(line.text.replace("```", ";") for line in lines).replace("`", "")):
         yield from (f"{table}.{name}" for name in _ADDED_NAME.findall(rest.partition("\n\n")[0]))
+
+
+def _statements_in(code: str, number: int) -> Iterator[Statement]:
+    tokens: list[tuple[str, str, int]] = []
+    for token in _TOKEN.finditer(f"{code}\n;"):
+        if token[0] == ";":
+            yield from filter(None, [_read(tokens)])
+            tokens = []
+        elif token.lastgroup != "skip":
+            tokens.append((token.lastgroup or "", token[0].strip("`") or "`", number))
+        number += token[0].count("\n")
 
 
 def _pieces(lines: Sequence[Line]) -> Iterator[tuple[str, int]]:
@@ -89,6 +98,8 @@ def _read(tokens: list[tuple[str, str, int]]) -> Statement | None:
     if start is None or not _NOT_READ.isdisjoint(texts) or "merge" in texts[:start]:
         return None
     statement, defined, clauses = Statement(), _defined_in_brackets(texts), [""]
+    ctes = {texts[at] for at in range(len(texts)) if texts[at + 1 : at + 3] == ["as", "("]}
+    of_ctes = ctes | _aliases_of(ctes, texts)
     for at in range(start, len(tokens)):
         (kind, written, number), text = tokens[at], texts[at]
         before, after = texts[at - 1] if at > start else "", texts[at + 1 : at + 3]
@@ -97,13 +108,14 @@ def _read(tokens: list[tuple[str, str, int]]) -> Statement | None:
             continue
         if is_read:
             statement.tables.append(written)
+        elif kind == "word" and text.rpartition(".")[0] in of_ctes and not text.endswith("*"):
+            statement.words += [(written.rpartition(".")[2], number)] * (text.rpartition(".")[2] not in _KEYWORDS)
         elif kind != "word" or "." in text or text in _KEYWORDS:
             continue
         elif before not in _STARTS or after == ["as", "("] or after[:1] in (["->"], ["=>"]):
             defined.add(text)
         elif after[:1] not in (["("], ["''"]) and text.strip("_"):
             statement.words.append((written, number))
-    ctes = {texts[at] for at in range(len(texts)) if texts[at + 1 : at + 3] == ["as", "("]}
     statement.tables = [name for name in statement.tables if name.lower() not in ctes]
     defined |= {name.rpartition(".")[2].lower() for name in statement.tables}
     statement.words = [(word, number) for word, number in statement.words if word.lower() not in defined]
@@ -123,6 +135,12 @@ def _moves(clauses: list[str], text: str, before: str, is_read: bool) -> bool:
     else:
         return False
     return True
+
+
+def _aliases_of(ctes: set[str], texts: list[str]) -> set[str]:
+    """Without those that the statement gives to a table too."""
+    named = re.findall(r"\b(?:from|join) (\S+) (?:as )?(?=(\w+))", " ".join(texts))
+    return {alias for name, alias in named if name in ctes} - {alias for name, alias in named if name not in ctes}
 
 
 def _defined_in_brackets(texts: list[str]) -> set[str]:

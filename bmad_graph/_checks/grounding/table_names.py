@@ -87,10 +87,11 @@ class TableNames:
             return found
         if not live and any(table.has_more_columns or not table.columns for table in tables):
             standing = "unverified"
-        names = {fold(each.name): each.name for each in tables[0].columns}
+        table = _likeliest(tables, column)
+        names = {fold(each.name): each.name for each in table.columns}
         words = set(split_words(column))
         near = get_close_matches(fold(column), names) or [name for name in names if words & {*split_words(name)}]
-        return Verdict("column", f"{tables[0].full_name}.{column}", standing, tuple(names[name] for name in near[:3]))
+        return Verdict("column", f"{table.full_name}.{column}", standing, tuple(names[name] for name in near[:3]))
 
     def tables_called(self, name: str) -> list[Table]:
         return self._named(fold(name))
@@ -187,6 +188,12 @@ def _found(tables: Sequence[Table], column: str | None) -> Verdict | None:
     fits = fnmatchcase if "*" in column else str.__eq__
     names = (f"{t.full_name}.{c.name}" for t in tables for c in t.columns if fits(fold(c.name), fold(column)))
     return next((Verdict("column", name, "found") for name in names), None)
+
+
+def _likeliest(tables: Sequence[Table], column: str) -> Table:
+    """The first that has the column most like it."""
+    owners = {fold(each.name): table for table in reversed(tables) for each in table.columns}
+    return next((owners[name] for name in get_close_matches(fold(column), owners, 1, cutoff=0.7)), tables[0])
 
 
 def _uncompounded(parts: list[str]) -> list[str]:
