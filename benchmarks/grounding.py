@@ -69,7 +69,7 @@ def main(arguments: list[str]) -> int:
             planted = [each for seed in options.seeds for each in _planted(tables, random.Random(seed))]
             alike = [text for seed in options.seeds for text in _look_alikes(tables, random.Random(seed))]
             mistaken = [text for text in alike if _flagged(grounding, text)]
-            missed = [text for text, is_real in planted if not is_real and not _flagged(grounding, text)]
+            missed = [text for text, is_real in planted if not is_real and not _flagged(grounding, text, "absent")]
             real = [text for text, is_real in planted if is_real and _flagged(grounding, text)]
             ordinary = [name for text in readmes for name in _flagged(grounding, text)]
         fakes = sum(not is_real for _, is_real in planted)
@@ -81,8 +81,10 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
-def _flagged(grounding: Grounding, text: str) -> list[str]:
-    return [claim.verdict.name for claim in grounding.claims(text) if claim.verdict.standing == "absent"]
+def _flagged(grounding: Grounding, text: str, *only: str) -> list[str]:
+    """A warning counts as a false alarm, but not as a catch."""
+    standings = only or ("absent", "doubtful")
+    return [claim.verdict.name for claim in grounding.claims(text) if claim.verdict.standing in standings]
 
 
 def _planted(tables: list[Table], chance: random.Random) -> Iterator[tuple[str, bool]]:

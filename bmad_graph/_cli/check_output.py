@@ -74,7 +74,7 @@ def notes(checked: Checked) -> Iterator[str]:
             yield f"No epics were given for {trace.prd}. Name them too, to trace its requirements."
         elif not trace.prd:
             yield f"No PRD was given for {trace.backlog}. Name it too, to trace its requirements."
-    if any(finding.code == "unknown_name" for finding in checked.findings):
+    if any(finding.code in ("unknown_name", "doubtful_name") for finding in checked.findings):
         yield (
             "Put (new) or (proposed) after a name that does not exist yet."
             ' If one is no table, say what it is: "the topic sales.refunds".'

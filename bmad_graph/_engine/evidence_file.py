@@ -10,7 +10,7 @@ from bmad_graph._engine.run import Run
 from bmad_graph._engine.state import Document
 from bmad_graph._store.run_store import content_hash
 
-_ORDER = ("absent", "unverified", "new", "found")
+_ORDER = ("absent", "doubtful", "unverified", "new", "found")
 
 
 def evidence_document(run: Run, grounding: Grounding) -> dict[str, Document]:

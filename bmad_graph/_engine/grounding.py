@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from bmad_graph._checks.finding import Finding, error, warning
-from bmad_graph._checks.grounding.claim import Claim
+from bmad_graph._checks.grounding.claim import Claim, Standing
 from bmad_graph._checks.grounding.document import Grounding
 from bmad_graph._documents.decision_log import is_decision_log
 from bmad_graph._documents.inputs import is_by_product
@@ -36,7 +36,7 @@ def newly_absent(run: Run, grounding: Grounding) -> dict[str, list[Claim]]:
     """What this step has written that is not there, by document."""
     absent = {}
     for name, text in checked_documents(run).items():
-        if name in run.turn["drafts"] and (claims := _absent(grounding.claims(text))):
+        if name in run.turn["drafts"] and (claims := _standing(grounding.claims(text), "absent", "doubtful")):
             earlier = {claim.verdict for claim in grounding.claims(run.text(name) or "")}
             absent[name] = [claim for claim in claims if claim.verdict not in earlier]
     return {name: claims for name, claims in absent.items() if claims}
@@ -47,14 +47,14 @@ def with_name_findings(run: Run, grounding: Grounding, findings: list[Finding]) 
     findings = [*(finding for finding in findings if finding["code"] not in _CODES), *brief_findings(run)]
     for name, text in checked_documents(run).items():
         claims = grounding.claims(text)
-        findings += [error("unknown_name", f"In {name}: {claim.describe()}") for claim in _absent(claims)]
-        if unverified := [claim.verdict.name for claim in claims if claim.verdict.standing == "unverified"]:
+        findings += [error("unknown_name", f"In {name}: {claim.describe()}") for claim in _standing(claims, "absent")]
+        if unverified := [claim.verdict.name for claim in _standing(claims, "unverified")]:
             findings.append(warning("unverified_name", f"In {name}, {', '.join(unverified)} could not be looked up."))
     return with_source_findings(run, findings)
 
 
-def _absent(claims: list[Claim]) -> list[Claim]:
-    return [claim for claim in claims if claim.verdict.standing == "absent"]
+def _standing(claims: list[Claim], *standings: Standing) -> list[Claim]:
+    return [claim for claim in claims if claim.verdict.standing in standings]
 
 
 def _is_elsewhere(run: Run, path: str) -> bool:

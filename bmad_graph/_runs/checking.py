@@ -55,9 +55,9 @@ def check_documents(project: Path, texts: dict[Path, str], sources: Sources, cho
         for line in claim.lines
     ]
     findings += [
-        PlacedFinding("unverified_name", "warning", claim.describe(), path.as_posix(), claim.lines[0])
+        PlacedFinding(f"{claim.verdict.standing}_name", "warning", claim.describe(), path.as_posix(), claim.lines[0])
         for path, claim in claims
-        if claim.verdict.standing == "unverified"
+        if claim.verdict.standing in ("unverified", "doubtful")
     ]
     read = texts | named_prds(project, texts, chosen)
     report = trace_documents({path.as_posix(): text for path, text in read.items()})

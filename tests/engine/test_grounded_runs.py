@@ -44,6 +44,19 @@ def test_a_name_that_stays_is_one_finding_and_holds_up_no_later_step(project, ge
     assert gemini.speakers == [FRAME, FRAME, DESIGN, CLOSE]
 
 
+def test_a_doubtful_word_goes_back_once_and_fails_nothing(project, gemini, capsys):
+    gemini.queue(FRAME, *[says("Vendors are in `main.erp.dim_vendor`. A foreign one's `tax_no` is empty.")] * 2)
+
+    assert project.run().status == "complete"
+    assert "tax_no looks like a column" in gemini.asked(FRAME)[1].text
+    assert "tax_no` | column | Not found, if it is meant as a column" in (project.root / EVIDENCE).read_text()
+    code, report = checked(capsys, PLAN)
+    assert (code, [(each["code"], each["severity"]) for each in report["findings"]]) == (
+        0,
+        [("doubtful_name", "warning")],
+    )
+
+
 def test_a_name_that_a_later_step_marks_as_new_is_no_finding(project, gemini):
     gemini.queue(FRAME, *[says("Write `main.erp.scores`.")] * 2)
     gemini.queue(DESIGN, says("Build `main.erp.scores` (new).", "Design"))

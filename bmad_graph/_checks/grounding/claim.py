@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["table", "column", "file"]
-Standing = Literal["found", "new", "absent", "unverified"]
+Standing = Literal["found", "new", "absent", "unverified", "doubtful"]
+"""A doubtful name is absent, but may not be meant as a column at all."""
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,13 @@ class Claim:
     lines: tuple[int, ...]
 
     def describe(self) -> str:
-        """A sentence for a name that is absent or unverified."""
+        """A sentence for a name that is neither found nor new."""
         kind, name, near = self.verdict.kind, self.verdict.name, self.verdict.near
         if self.verdict.standing == "unverified":
             return f"The {kind} {name} could not be looked up."
+        suggestion = f" Did you mean {' or '.join(near)}?" * bool(near)
+        if self.verdict.standing == "doubtful":
+            table, _, word = name.rpartition(".")
+            return f"{word} looks like a column, but {table} has none of that name.{suggestion}"
         place = "repositories" if kind == "file" else "catalog"
-        return f"The {kind} {name} is not in the {place}." + f" Did you mean {' or '.join(near)}?" * bool(near)
+        return f"The {kind} {name} is not in the {place}.{suggestion}"

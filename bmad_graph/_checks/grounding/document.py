@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 
 from bmad_graph._checks.grounding.claim import Claim, Verdict
 from bmad_graph._checks.grounding.file_names import FileNames
 from bmad_graph._checks.grounding.loose_columns import loose_columns
 from bmad_graph._checks.grounding.mentions import Line, Mention, is_dotted, read_lines
 from bmad_graph._checks.grounding.new_names import NewNames, column_mark, marked_new, marks_in
+from bmad_graph._checks.grounding.stray_columns import stray_columns, words_defined_in
 from bmad_graph._checks.grounding.table_names import TableNames
+from bmad_graph._discovery.search.query import fold
 from bmad_graph._discovery.sources import Sources
 
 
@@ -21,7 +23,8 @@ class Grounding:
     ) -> None:
         self._tables = TableNames(sources.catalogs) if sources.has_catalogs else None
         self._files = FileNames(sources.files, is_elsewhere) if sources.has_repositories else None
-        self._earlier = frozenset(mark for text in earlier for mark in marked_new(text))
+        self._earlier_texts = list(earlier)
+        self._earlier = frozenset(mark for text in self._earlier_texts for mark in marked_new(text))
         self._judge = cache(self._judge_anywhere)
         self._claims: dict[str, list[Claim]] = {}
 
@@ -48,6 +51,18 @@ class Grounding:
             # A table that is to be made anew may well have other columns than today's.
             if verdict.standing == "found" or not new.covers_name(verdict.name.rpartition(".")[0], is_column=True):
                 found.append((word.line, _unless_new(verdict, verdict.name, new)))
+        if self._tables:
+            known = _columns_of(in_use, self._tables) | {fold(each.name.rpartition(".")[2]) for _, each in found}
+
+            def is_known(word: str) -> bool:
+                return (
+                    word in known
+                    or new.covers_word(word)
+                    or word in self._defined
+                    or word in words_defined_in(markdown)
+                )
+
+            found += stray_columns(lines, judged, self._tables, is_known)
         places: dict[Verdict, dict[int, None]] = {}
         for number, verdict in sorted(found, key=lambda each: each[0]):
             places.setdefault(verdict, {})[number] = None
@@ -61,6 +76,10 @@ class Grounding:
         for path in files if self._files else ():
             assert self._files
             yield from () if marked_new(path) else filter(None, [self._files.look_up(path.strip().strip("`"))])
+
+    @cached_property
+    def _defined(self) -> frozenset[str]:
+        return frozenset(word for text in self._earlier_texts for word in words_defined_in(text))
 
     def _tables_in_use(self, lines: list[Line]) -> Iterator[str]:
         names = {each.name for line in lines for each in line.mentions if is_dotted(each.name)}
@@ -80,6 +99,10 @@ class Grounding:
     def _judge_anywhere(self, mention: Mention, in_use: frozenset[str]) -> Verdict | None:
         verdict = self._tables.judge(mention, in_use) if self._tables and is_dotted(mention.name) else None
         return verdict or (self._files.judge(mention) if self._files else None)
+
+
+def _columns_of(tables: Iterable[str], names: TableNames) -> set[str]:
+    return {fold(column.name) for name in tables for table in names.tables_called(name) for column in table.columns}
 
 
 def _without_alias(mention: Mention, line: Line) -> str:
