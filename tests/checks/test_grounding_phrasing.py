@@ -87,6 +87,9 @@ def sql(text):
         f"{T} (vendor_id, iban)",
         f"Read `iban` from `{T}`.",
         "Read `iban` from `dim_vendor`.",
+        python(f'spark.sql("SELECT name, "\n    "iban FROM {T}")'),
+        python(f'v = spark.table("{T}")\nif a:\n    print(1)\nelse:\n    v.select("iban")'),
+        python(f'w = Window.orderBy(F.col("iban").desc())\nspark.table("{T}").withColumn("n", F.rank().over(w))'),
         f"| Table | Columns we need |\n|---|---|\n| {T} | `name`, `iban` |",
         sql(f"WITH d AS (SELECT * FROM {T}) SELECT x.name, x.iban, x.* FROM d AS x"),
         python(f'%pip install x\nTABLE = "{T}"\nspark.table(TABLE).filter("iban > 0 AND name = \'a\'")'),
@@ -214,6 +217,15 @@ def test_other_invented_names_are_caught(claims, text, names):
         python(f'v = spark.table("{T}")\nv.groupBy("name").count().orderBy("count")\nv.filter("name > 1").drop("tmp")'),
         python('spark.table("erp.fact_invoice").select(F.explode("tags")).select("col")'),
         python(f'spark.table("{T}").select("grade" ...'),
+        sql(f"WITH dim_vendor AS (SELECT *, 1 AS grade FROM {T}) SELECT dim_vendor.grade FROM dim_vendor"),
+        sql(f"WITH v AS (SELECT v.name, count(*) AS n FROM {T} v GROUP BY 1) SELECT v.n FROM v"),
+        sql("SELECT posexplode(tags) AS (place, tag) FROM erp.fact_invoice"),
+        sql(f"SELECT CAST(NULL AS STRUCT<code: INT, parts: ARRAY<STRUCT<a INT, b DECIMAL(9, 2)>>>) AS e FROM {T}"),
+        python(f'spark.sql("SELECT name, total FROM {T} v "\n    "JOIN sales.orders o ON true")'),
+        python(f'q = "SELECT name, total FROM {T} v "\nq += "JOIN sales.orders o ON true"'),
+        python(f'spark.table("{T}").alias("sales").select(F.col("sales.name"))'),
+        python(f'if a:\n    v = spark.table("{T}")\nelse:\n    v = spark.table("sales.orders")\nv.select("name")'),
+        python(f'v = spark.table("{T}")\nif "grade" in v.columns:\n    v = v.select("grade")'),
         python(f'spark.table("{T}").select(F.from_json("name", s).alias("p")).select("p.*").orderBy("grade")'),
         python(f'v = spark.table("{T}")\nfor c in names:\n    v = v.withColumn(f"{{c}}_z", 1)\nv.select("name_z")'),
         python(f'spark.table("{T}").withColumnRenamed("name", new).select("title")'),
@@ -328,6 +340,13 @@ def test_a_word_like_a_column_of_a_table_nearby_is_doubtful(claims, text):
 )
 def test_a_word_with_another_meaning_is_not_doubtful(claims, text, earlier):
     assert doubtful(claims(f"Vendors are in `{T}`. {text}", [earlier])) == []
+
+
+@pytest.mark.parametrize(
+    "text", [f"The newest `sent_time` in `{T}`.", f"| Goal |\n|---|\n| Skip `{T}` if its `sent_time` is old |"]
+)
+def test_a_word_that_the_text_gives_to_a_table_is_doubtful_whatever_it_is_like(claims, text):
+    assert [name for name, _ in doubtful(claims(text))] == [f"{T}.sent_time"]
 
 
 def test_a_missing_table_is_not_reported_again_at_its_alias(claims):

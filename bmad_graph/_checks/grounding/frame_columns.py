@@ -50,6 +50,9 @@ class _Reader(ast.NodeVisitor):
         self._frames: dict[ast.AST, list[str]] = {}
         """The tables behind each call that gives a frame."""
         self._defined = {name.lower() for call in _calls(tree) for name in _defined_by(call)}
+        tested = (node.left for node in ast.walk(tree) if isinstance(node, ast.Compare))
+        self._defined |= {text.lower() for text, _ in _texts(list(tested))}  # As in `"x" in df.columns`.
+        self._windows_read: set[tuple[ast.AST, tuple[str, ...]]] = set()
         self.visit(tree)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> None:
@@ -57,6 +60,16 @@ class _Reader(ast.NodeVisitor):
         self._variables = {name: value for name, value in outer.items() if name.isupper()}
         self.generic_visit(node)
         self._variables = outer
+
+    def visit_If(self, node: ast.If) -> None:
+        """What either branch assigns is unknown after it."""
+        before, changed = self._variables, set()
+        for branch in (node.body, node.orelse):
+            self._variables = dict(before)
+            for statement in branch:
+                self.visit(statement)
+            changed |= before.items() - self._variables.items()
+        self._variables = dict(before.items() - changed)
 
     def visit_Name(self, node: ast.Name) -> None:
         if isinstance(node.ctx, ast.Store):
@@ -111,8 +124,13 @@ class _Reader(ast.NodeVisitor):
             elif isinstance(node, ast.Call) and _READS_A_COLUMN.fullmatch(_name(node)):
                 self._add(tables, _texts(node.args[:1]))
             elif isinstance(node, ast.Call) and _name(node) == "over" and node.args:
-                window = (each for each in _calls(self._value(node.args[0])) if _name(each) in _TAKES_NAMES)
-                self._add(tables, (text for each in window for text in _texts(each.args)))
+                self._read_window(self._value(node.args[0]), tables)
+
+    def _read_window(self, window: ast.AST, tables: list[str]) -> None:
+        if (window, tuple(tables)) not in self._windows_read:
+            self._windows_read.add((window, tuple(tables)))
+            calls = (each for each in _calls(window) if _name(each) in (*_TAKES_NAMES, "col", "asc", "desc"))
+            self._add(tables, (text for each in calls for text in _texts(each.args)))
 
     def _add(self, tables: list[str], names: Iterable[tuple[str, int]]) -> None:
         for written, line in names:

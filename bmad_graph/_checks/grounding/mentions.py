@@ -34,6 +34,8 @@ _NOT_AN_ALIAS = (
     "as|on|using|where|join|left|right|inner|outer|full|cross|natural|group|order|having|limit|union|set|values|select"
 )
 _ALIAS = re.compile(rf"(?:\b(?:from|join)\s+([\w.`\"]+)\s|\))\s*(?:as\s+)?(?!(?:{_NOT_AN_ALIAS})\b)(\w+)", re.I)
+_CTE = re.compile(r"\b(\w++)\s++as\s*+\(")
+_FRAME_ALIAS = re.compile(r"\.alias\([\"'](\w+)")
 _SQL_IN_CAPITALS = re.compile(r"^[ \t]*(?:SELECT|WITH|CREATE)\b", re.MULTILINE)
 _STARTS_AS_SQL = re.compile(
     r".*\n(?:\s*+--.*+)*+\s*+(?:select\s(?s:.*?)\bfrom\s|with \w+ as\s*\(|(?:insert|merge) into |delete from "
@@ -79,7 +81,7 @@ class Line:
     """Dotted names, paths, and the single words that stand in code spans or are marked as new."""
     setting: Setting = "prose"
     aliases: dict[str, str] = field(default_factory=dict)
-    """In SQL, the table that each alias stands for. A subquery's has none."""
+    """The table that each alias stands for. That of a subquery, a CTE or a data frame has none."""
     titles: tuple[str, ...] = ()
     """In the body of a Markdown table, the cells of its first row, in lower case."""
 
@@ -95,7 +97,7 @@ def read_lines(markdown: str) -> Iterator[Line]:
         is_sql = "sql" in language or (not language and (_SQL_IN_CAPITALS.search(code) or _STARTS_AS_SQL.match(code)))
         if language == "mermaid":  # A node's label is a string, with or without quotes.
             lines[span.start : span.stop] = _NODE_LABEL.sub(r"\1'\2'", code).split("\n")
-        fences |= dict.fromkeys(span, ("code", {}))
+        fences |= dict.fromkeys(span, ("code", dict.fromkeys(_FRAME_ALIAS.findall(code.lower()), "")))
         at = span.start
         for statement in re.split(r";.*\n", code) if is_sql else ():
             size = statement.count("\n") + 1
@@ -133,7 +135,7 @@ def _aliases(statement: str) -> dict[str, str]:
     for quoted, alias in _ALIAS.findall(statement):
         table = re.sub('[`"]', "", quoted)
         aliases[alias.lower()] = table if aliases.get(alias.lower(), table) == table else ""
-    return aliases
+    return aliases | dict.fromkeys(_CTE.findall(statement.lower()), "")
 
 
 @_remembered

@@ -12,10 +12,13 @@ from bmad_graph._checks.grounding.mentions import Line
 
 _TOKEN = re.compile(
     r"(?P<skip>--[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|\s+)"
-    r"|(?P<value>'(?:[^'\\]|\\.)*'|\"[^\"\n]*\"|\d[\w.]*|[\w.]*(?:\$?\{[^\n{}]*\}+|<\w+>|[$@]\w+)[\w.]*)"
+    r"|(?P<value>(?i:struct)<(?:[^<>]|<(?:[^<>]|<[^<>]{0,999}>){0,999}+>){0,9999}+>"
+    r"|'(?:[^'\\]|\\.)*'|\"[^\"\n]*\"|\d[\w.]*|[\w.]*(?:\$?\{[^\n{}]*\}+|<\w+>|[$@]\w+)[\w.]*)"
     r"|(?P<word>(?:\w+|`[^`\n]+`)(?:\.(?:\w+|\*))*)|->>?|=>|::|."
 )
 _IN_A_STRING = re.compile(r"(\"\"\"|'''|\")\s*((?:SELECT|WITH)\s.*?)\1", re.DOTALL | re.IGNORECASE)
+_ADJACENT_STRINGS = re.compile(r'(?<!")"(\s++)f?"(?!")')
+_ADDED_STRING = re.compile(r"""\+=? *f?["']|["'] *\+""")
 _IN_PROSE = re.compile(r"`((?i:select|with|update|delete)\s[^`]+)`|\b(SELECT [\w, ]{1,300} FROM \w+(?:\.\w+)+)")
 _ADDED = re.compile(
     r"\balter\s+table\s+(?:if\s+exists\s+)?([\w.]+)\s+(?:add\b|rename\s+column\s+\S+\s+to\b)([^;]{0,2000})", re.I
@@ -83,7 +86,9 @@ def _pieces(lines: Sequence[Line]) -> Iterator[tuple[str, int]]:
         if setting == "sql":
             yield text, block[0].number
         elif setting == "code":
-            for match in _IN_A_STRING.finditer(text):
+            text = _ADJACENT_STRINGS.sub(r"\1", text)
+            # A query that is put together from pieces may join more tables than its first shows.
+            for match in () if _ADDED_STRING.search(text) else _IN_A_STRING.finditer(text):
                 yield match[2], block[0].number + text.count("\n", 0, match.start(2))
         else:
             yield from (
@@ -144,6 +149,11 @@ def _aliases_of(ctes: set[str], texts: list[str]) -> set[str]:
 
 
 def _defined_in_brackets(texts: list[str]) -> set[str]:
-    """The lists in `(a, b) -> …` and `AS t (a, b)`."""
+    """The lists in `(a, b) -> …`, `AS t (a, b)` and `AS (a, b)`."""
     lists = re.finditer(r"\( ((?:\w+ , )*\w+) \) ->|(?:\)|\bas) (\w+) \( ((?:\w+ , )*\w+) \)", " ".join(texts))
-    return {name for each in lists if each[2] not in _KEYWORDS | _CLAUSES for name in (each[1] or each[3]).split(" , ")}
+    return {
+        name
+        for each in lists
+        if each[2] not in (_KEYWORDS | _CLAUSES) - {"as"}
+        for name in (each[1] or each[3]).split(" , ")
+    }

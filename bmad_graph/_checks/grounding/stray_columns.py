@@ -11,7 +11,7 @@ from bmad_graph._checks.grounding.mentions import Line, Mention, read_lines
 from bmad_graph._checks.grounding.table_names import TableNames
 from bmad_graph._discovery.search.query import fold
 
-_OPENS_A_PASSAGE = re.compile(r"\s*(?:$|[-*+] |\d{1,3}[.)] |#)")
+_OPENS_A_PASSAGE = re.compile(r"\s*(?:$|[-*+] |\d{1,3}[.)] |#|\|)")
 _SPAN = re.compile(r"`([^`]+)`")
 _AN_EXPRESSION = re.compile(r"\w+(?: (?:[-+*/<>]|[<>!=]=) \w+)*|\w+ = '[^']*'")
 _WORD = re.compile(r"\b(?!test_)[a-z][a-z\d]*(?:_[a-z\d]+)+\b(?!')")
@@ -31,6 +31,7 @@ _SOMETHING_ELSE_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _SOMETHING_ELSE_AFTER = re.compile(rf"`\**(?:(?:,|,? and|,? or) `[^`]+`)* (?:{_THING}|rows|records)\b|`\** = \d")
+_IN_A_TABLE = re.compile(r"`\** (?:in|of) [`*]*")
 _NEARBY = 200
 _MOST_TABLES = 10
 
@@ -46,10 +47,11 @@ def stray_columns(
         found = (".".join(each.name.split(".")[:3]) for each in verdicts if each.standing == "found")
         tables = [table for name in dict.fromkeys(found) for table in names.tables_called(name)]
         for line in passage if 0 < len(tables) <= _MOST_TABLES else ():
-            for word in _words(line):
+            starts = {each.start for each, verdict in judged[line.number].items() if verdict.kind == "table"}
+            for word, is_owned in _words(line, starts):
                 if not is_known(word) and not names.is_a_place(word):
                     verdict = names.judge_column(tables, word)
-                    if verdict.standing == "absent" and verdict.near:
+                    if verdict.standing == "absent" and (verdict.near or is_owned):
                         yield line.number, replace(verdict, standing="doubtful")
 
 
@@ -66,18 +68,18 @@ def words_defined_in(markdown: str) -> frozenset[str]:
 
 
 def _passages(lines: Sequence[Line]) -> list[list[Line]]:
-    """Paragraphs and bullets. In a row, the titles say what a word is."""
+    """Paragraphs, bullets and rows."""
     passages: list[list[Line]] = [[]]
     for line in lines:
-        is_text = line.setting == "prose" and not line.text.lstrip().startswith("|")
-        if not is_text or _OPENS_A_PASSAGE.match(line.text):
+        if line.setting != "prose" or _OPENS_A_PASSAGE.match(line.text):
             passages.append([])
-        if is_text:
+        if line.setting == "prose":
             passages[-1].append(line)
     return passages
 
 
-def _words(line: Line) -> Iterator[str]:
+def _words(line: Line, table_starts: set[int]) -> Iterator[tuple[str, bool]]:
+    """Each with whether the text says that it belongs to a table. In a row, titles say what the others are."""
     for span in (each for each in _SPAN.finditer(line.text) if _AN_EXPRESSION.fullmatch(each[1])):
         start, end = span.span(1)
         before, after = line.text[max(start - _NEARBY, 0) : start], line.text[end : end + _NEARBY]
@@ -85,4 +87,6 @@ def _words(line: Line) -> Iterator[str]:
             continue
         is_something_else = _SOMETHING_ELSE_BEFORE.search(before) or _SOMETHING_ELSE_AFTER.match(after)
         if not is_something_else and not cues.is_denied(before, after):
-            yield from words
+            link = _IN_A_TABLE.match(line.text, end)
+            is_owned = before.endswith(("whose `", " its `")) or bool(link and link.end() in table_starts)
+            yield from ((word, is_owned) for word in words if is_owned or not line.titles)
