@@ -1,7 +1,10 @@
 """What a lookup made of one name in a document."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
+
+from bmad_graph._checks.grounding.mentions import Mention
 
 Kind = Literal["table", "column", "file"]
 Standing = Literal["found", "new", "absent", "unverified", "doubtful"]
@@ -15,6 +18,10 @@ class Verdict:
     """In full and as its source spells it, as far as that is known."""
     standing: Standing
     near: tuple[str, ...] = ()
+
+
+Judged = Mapping[int, Mapping[Mention, Verdict]]
+"""The verdicts on each line's dotted names and paths."""
 
 
 @dataclass(frozen=True)

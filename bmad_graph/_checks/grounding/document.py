@@ -38,7 +38,8 @@ class Grounding:
         lines = list(read_lines(markdown))
         in_use = frozenset(self._tables_in_use(lines))
         judged = {line.number: dict(self._verdicts(line, in_use)) for line in lines}
-        loose = list(loose_columns(lines, judged, self._tables, in_use)) if self._tables else []
+        columns = _columns_of(in_use, self._tables) if self._tables else set()
+        loose = list(loose_columns(lines, judged, self._tables, in_use, columns)) if self._tables else []
         added = {column_mark(verdict.name) for word, verdict in loose if word.is_new}
         new = NewNames(self._earlier | marks_in(lines) | added)
         found = [
@@ -52,7 +53,7 @@ class Grounding:
             if verdict.standing == "found" or not new.covers_name(verdict.name.rpartition(".")[0], is_column=True):
                 found.append((word.line, _unless_new(verdict, verdict.name, new)))
         if self._tables:
-            known = _columns_of(in_use, self._tables) | {fold(each.name.rpartition(".")[2]) for _, each in found}
+            known = columns | {fold(each.name.rpartition(".")[2]) for _, each in found}
 
             def is_known(word: str) -> bool:
                 return (

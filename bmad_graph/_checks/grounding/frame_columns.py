@@ -99,13 +99,14 @@ class _Reader(ast.NodeVisitor):
             self._read(node, tables)
 
     def _read(self, call: ast.Call, tables: list[str]) -> None:
-        arguments = [
-            *call.args[_name(call) == "join" :],
-            *(k.value for k in call.keywords if k.arg in ("on", "subset")),
-        ]
-        if _name(call) in _TAKES_NAMES or _name(call) == "join":
-            self._add(tables, _texts(arguments[:1] if _name(call) == "join" else arguments))
-        if _name(call) in _TAKES_SQL:
+        method = _name(call)
+        positional = call.args[1:] if method == "join" else call.args
+        arguments = [*positional, *(each.value for each in call.keywords if each.arg in ("on", "subset"))]
+        if method == "join":
+            self._add(tables, _texts(arguments[:1]))
+        elif method in _TAKES_NAMES:
+            self._add(tables, _texts(arguments))
+        elif method in _TAKES_SQL:
             self._add(tables, ((name, at) for text, at in _texts(arguments) for name in columns_in_expression(text)))
         nodes = [node for argument in arguments for node in ast.walk(argument)]
         # Another frame in an argument, as `isin` may hold, has columns of its own.

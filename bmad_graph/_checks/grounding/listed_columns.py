@@ -45,9 +45,9 @@ _NEW_ROW = re.compile(
     r"\| *[*_]*\(?(?:new|add(?:ed)?|to add|to be added|proposed|planned)(?: column\b|\b[*_)]* *[|:;,.])", re.I
 )
 
-Sureness = Literal["sure", "likely", "possible", "doubtful", "nearby"]
-"""A likely word must be in the table's letter case. A doubtful one also needs a real column by it, and a possible one
-needs that or an underscore. A nearby one is doubtful, and also must have no other meaning in the document."""
+Sureness = Literal["sure", "likely", "possible", "unsure", "nearby"]
+"""A likely word must be in the table's letter case. An unsure one also needs a real column by it, and a possible one
+needs that or an underscore. A nearby one is unsure, and also must have no other meaning in the document."""
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,8 @@ def listed_columns(line: Line, tables: Sequence[Mention]) -> Iterator[tuple[list
         if (gap := _LIST_THEN_TABLE.match(line.text, group[-1].end)) and gap.end() in starting_at:
             before = line.text[max(group[0].start - 20, 0) : group[0].start]
             is_called = gap[1] or _CALLED_COLUMNS.search(before)
-            sureness: Sureness = "sure" if is_called else "likely" if _TAKEN.search(before) else "doubtful"
-            if sureness != "doubtful" or len(group) > 1:
+            sureness: Sureness = "sure" if is_called else "likely" if _TAKEN.search(before) else "unsure"
+            if sureness != "unsure" or len(group) > 1:
                 words = [Word(each.name, line.number, sureness) for each in group]
                 yield [] if group[0].is_denied else words, [starting_at[gap.end()]]
     if line.titles and len(tables) == 1:
@@ -88,7 +88,7 @@ def words_at(line: Line, position: int, *, is_new: bool) -> list[Word]:
         Word(
             i[1] or i[2],
             line.number,
-            "likely" if i[1] or "_" in i[2] else "doubtful",
+            "likely" if i[1] or "_" in i[2] else "unsure",
             is_new or cues.is_new("", "", line.text[i.end() : i.end() + 100]),
         )
         for i in items

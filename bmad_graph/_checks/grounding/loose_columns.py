@@ -1,9 +1,9 @@
 """Looking up the columns that a document names apart from their table."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
-from bmad_graph._checks.grounding.claim import Verdict
+from bmad_graph._checks.grounding.claim import Judged, Verdict
 from bmad_graph._checks.grounding.dictionaries import dictionaries
 from bmad_graph._checks.grounding.frame_columns import frames
 from bmad_graph._checks.grounding.listed_columns import TYPE, Word, listed_columns
@@ -18,9 +18,9 @@ _NEVER_A_COLUMN = re.compile(rf"{TYPE}|null|true|false|etc|\d.*", re.IGNORECASE)
 
 
 def loose_columns(
-    lines: Sequence[Line], judged: Mapping[int, Mapping[Mention, Verdict]], names: TableNames, in_use: Collection[str]
+    lines: Sequence[Line], judged: Judged, names: TableNames, in_use: Collection[str], columns_in_use: Collection[str]
 ) -> Iterator[tuple[Word, Verdict]]:
-    """`judged` holds the verdicts on each line's dotted names, and `in_use` the tables that those name."""
+    """`in_use` holds the tables that the document names in full."""
 
     def called(name: str) -> list[Table]:
         # A plain word, such as `users`, may be the table of an application.
@@ -49,7 +49,7 @@ def loose_columns(
         lists.append(([Word(name, at, "sure", may_be_a_table=False) for name, at in query.words], query.tables))
     # The columns of other tables, real or to be built, and whatever the document's code defines or its queries check.
     taken = {fold(word.name) for words, written in lists if not all(map(called, written)) for word in words}
-    taken |= {fold(column.name) for name in in_use for table in called(name) for column in table.columns}
+    taken.update(columns_in_use)
     taken |= {word for line in lines if line.setting != "prose" for word in re.findall(r"\w+", fold(line.text))}
     for words, written in lists:
         if words and all(found := [called(name) for name in written]):
@@ -70,11 +70,12 @@ def _judged(
         elif word.sureness == "nearby" and (fold(word.name) in taken or names.is_a_place(word.name)):
             continue
         elif _is_meant(word, columns.values(), has_a_real_one):
-            if word.sureness == "possible" and not has_a_real_one:
-                is_a_table = names.is_a_place(word.name)
-            else:
-                is_a_table = names.is_a_place_near(word.name, tables, in_use)
-            if not (word.may_be_a_table and is_a_table):
+            is_a_table = word.may_be_a_table and (
+                names.is_a_place(word.name)
+                if word.sureness == "possible" and not has_a_real_one
+                else names.is_a_place_near(word.name, tables, in_use)
+            )
+            if not is_a_table:
                 yield word, names.judge_column(tables, word.name)
 
 

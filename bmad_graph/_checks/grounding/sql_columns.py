@@ -114,7 +114,8 @@ def _read(tokens: list[tuple[str, str, int]]) -> Statement | None:
         if is_read:
             statement.tables.append(written)
         elif kind == "word" and text.rpartition(".")[0] in of_ctes and not text.endswith("*"):
-            statement.words += [(written.rpartition(".")[2], number)] * (text.rpartition(".")[2] not in _KEYWORDS)
+            if (column := written.rpartition(".")[2]).lower() not in _KEYWORDS:
+                statement.words.append((column, number))
         elif kind != "word" or "." in text or text in _KEYWORDS:
             continue
         elif before not in _STARTS or after == ["as", "("] or after[:1] in (["->"], ["=>"]):

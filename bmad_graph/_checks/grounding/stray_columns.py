@@ -1,13 +1,13 @@
 """Words that look like columns, stand near a real table and have no other meaning. No phrase proves them columns."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from bmad_graph._checks.grounding import cues
-from bmad_graph._checks.grounding.claim import Verdict
-from bmad_graph._checks.grounding.mentions import Line, Mention, read_lines
+from bmad_graph._checks.grounding.claim import Judged, Verdict
+from bmad_graph._checks.grounding.mentions import Line, read_lines
 from bmad_graph._checks.grounding.table_names import TableNames
 from bmad_graph._discovery.search.query import fold
 
@@ -34,8 +34,6 @@ _SOMETHING_ELSE_AFTER = re.compile(rf"`\**(?:(?:,|,? and|,? or) `[^`]+`)* (?:{_T
 _IN_A_TABLE = re.compile(r"`\** (?:in|of) [`*]*")
 _NEARBY = 200
 _MOST_TABLES = 10
-
-Judged = Mapping[int, Mapping[Mention, Verdict]]
 
 
 def stray_columns(
