@@ -16,6 +16,7 @@ def check(
     repo: options.Repos = None,
     project: options.Project = None,
     form: Annotated[Literal["text", "github"], Option("--format", help="github prints annotations.")] = "text",
+    strict: Annotated[bool, Option("--strict", help="Exit 4 for warnings too.")] = False,
     as_json: options.AsJson = False,
 ) -> int:
     """Check that stories cover the PRD, and that documents name only what exists."""
@@ -46,4 +47,4 @@ def check(
     else:
         show_finding = check_output.annotation if form == "github" else check_output.finding_line
         print(*map(show_finding, checked.findings), *check_output.summary(checked), sep="\n")
-    return FOUND_ERRORS if any(finding.severity == "error" for finding in checked.findings) else 0
+    return FOUND_ERRORS if any(strict or finding.severity == "error" for finding in checked.findings) else 0

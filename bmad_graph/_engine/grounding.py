@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from bmad_graph._checks.finding import Finding, error, warning
-from bmad_graph._checks.grounding.claim import Claim, Standing
+from bmad_graph._checks.grounding.claim import Claim, Standing, Verdict
 from bmad_graph._checks.grounding.document import Grounding
 from bmad_graph._documents.decision_log import is_decision_log
 from bmad_graph._documents.inputs import is_by_product
@@ -37,8 +37,8 @@ def newly_absent(run: Run, grounding: Grounding) -> dict[str, list[Claim]]:
     absent = {}
     for name, text in checked_documents(run).items():
         if name in run.turn["drafts"] and (claims := _standing(grounding.claims(text), "absent", "doubtful")):
-            earlier = {claim.verdict for claim in grounding.claims(run.text(name) or "")}
-            absent[name] = [claim for claim in claims if claim.verdict not in earlier]
+            earlier = {_subject(claim) for claim in grounding.claims(run.text(name) or "")}
+            absent[name] = [claim for claim in claims if _subject(claim) not in earlier]
     return {name: claims for name, claims in absent.items() if claims}
 
 
@@ -51,6 +51,14 @@ def with_name_findings(run: Run, grounding: Grounding, findings: list[Finding]) 
         if unverified := [claim.verdict.name for claim in _standing(claims, "unverified")]:
             findings.append(warning("unverified_name", f"In {name}, {', '.join(unverified)} could not be looked up."))
     return with_source_findings(run, findings)
+
+
+def _subject(claim: Claim) -> Verdict | str:
+    """The table that a doubtful word is put down to, and the names like it, change as a document grows."""
+    verdict = claim.verdict
+    if verdict.standing != "doubtful":
+        return verdict
+    return verdict.name.rpartition(".")[2] if verdict.kind == "column" else verdict.name
 
 
 def _standing(claims: list[Claim], *standings: Standing) -> list[Claim]:

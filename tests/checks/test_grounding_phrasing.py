@@ -307,48 +307,6 @@ def test_a_column_in_sql_has_its_own_line_and_a_suggestion_stands_once(claims):
     assert table.verdict.near == ("prod.analytics.events_20260102",)
 
 
-def doubtful(claims):
-    return [(claim.verdict.name, claim.lines) for claim in claims if claim.verdict.standing == "doubtful"]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        f"Vendors are in `{T}`,\nand a foreign one's `tax_no` is empty.",
-        f"`{T}` keeps no history.\nRows where `tax_no < vendor_id` are skipped.",
-        f"- See `sales.orders`.\n- Today's key is `tax_no` in `{T}`.",
-        f"It uses `{T}.name` and `sales.orders`.\nIt skips a null `tax_no`.",
-    ],
-)
-def test_a_word_like_a_column_of_a_table_nearby_is_doubtful(claims, text):
-    assert doubtful(claims(text)) == [(f"{T}.tax_no", (2,))]
-    assert absent(claims(text)) == []
-    assert doubtful(claims(text.replace("tax_no", "tax_id"))) == []
-
-
-@pytest.mark.parametrize(
-    ("text", "earlier"),
-    [
-        ("It skips a null `batch_size` or `order_id`. See `sales.orders`.", ""),
-        ("\n\nIt skips a null `tax_no`.", ""),
-        ("`status` is `tax_due` or `tax_paid`, in the `vendor_sync` job. Compute `tax_rate`.", ""),
-        ("It skips a null `tax_no` (new), and `tax_code` does not exist.", ""),
-        ("It skips a null `tax_no`.", "| Column | Type |\n|---|---|\n| `tax_no` | string |"),
-        ("It skips a null `tax_no`.", sql("CREATE TABLE erp.scores (tax_no STRING)")),
-        ("It skips a null `tax_no`.", "Add a `tax_no` column to `sales.orders`."),
-    ],
-)
-def test_a_word_with_another_meaning_is_not_doubtful(claims, text, earlier):
-    assert doubtful(claims(f"Vendors are in `{T}`. {text}", [earlier])) == []
-
-
-@pytest.mark.parametrize(
-    "text", [f"The newest `sent_time` in `{T}`.", f"| Goal |\n|---|\n| Skip `{T}` if its `sent_time` is old |"]
-)
-def test_a_word_that_the_text_gives_to_a_table_is_doubtful_whatever_it_is_like(claims, text):
-    assert [name for name, _ in doubtful(claims(text))] == [f"{T}.sent_time"]
-
-
 def test_a_missing_table_is_not_reported_again_at_its_alias(claims):
     assert [claim.lines for claim in claims(sql("SELECT g.name\nFROM prod.erp.gone g"))] == [(3,)]
 

@@ -49,12 +49,21 @@ def test_a_doubtful_word_goes_back_once_and_fails_nothing(project, gemini, capsy
 
     assert project.run().status == "complete"
     assert "tax_no looks like a column" in gemini.asked(FRAME)[1].text
-    assert "tax_no` | column | Not found, if it is meant as a column" in (project.root / EVIDENCE).read_text()
+    assert "tax_no` | column | Not found, but may be something else" in (project.root / EVIDENCE).read_text()
     code, report = checked(capsys, PLAN)
     assert (code, [(each["code"], each["severity"]) for each in report["findings"]]) == (
         0,
         [("doubtful_name", "warning")],
     )
+    assert checked(capsys, PLAN, "--strict") == (4, report)
+
+
+def test_a_doubtful_word_does_not_go_back_again_when_a_later_step_gives_it_a_table(project, gemini):
+    gemini.queue(FRAME, *[says("See `main.erp.fact_invoice`.\n\nA foreign vendor's `tax_no` is empty.")] * 2)
+    gemini.queue(DESIGN, says("Skip a null `tax_no` in `main.erp.dim_vendor`.", "Design"))
+
+    assert project.run().status == "complete"
+    assert gemini.speakers == [FRAME, FRAME, DESIGN, CLOSE]
 
 
 def test_a_name_that_a_later_step_marks_as_new_is_no_finding(project, gemini):

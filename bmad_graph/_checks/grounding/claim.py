@@ -6,9 +6,10 @@ from typing import Literal
 
 from bmad_graph._checks.grounding.mentions import Mention
 
-Kind = Literal["table", "column", "file"]
+Kind = Literal["table", "column", "file", "name"]
+"""The last is a word that may be a table or a column."""
 Standing = Literal["found", "new", "absent", "unverified", "doubtful"]
-"""A doubtful name is absent, but may not be meant as a column at all."""
+"""A doubtful name is absent, but may be meant as something else, or as something to be built."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,12 @@ class Claim:
         if self.verdict.standing == "unverified":
             return f"The {kind} {name} could not be looked up."
         suggestion = f" Did you mean {' or '.join(near)}?" * bool(near)
-        if self.verdict.standing == "doubtful":
+        place = "repositories" if kind == "file" else "catalog"
+        if self.verdict.standing != "doubtful":
+            return f"The {kind} {name} is not in the {place}.{suggestion}"
+        if kind == "name":
+            return f"{name} is no table or column of the schemas named here, and nothing says what it is.{suggestion}"
+        if kind == "column":
             table, _, word = name.rpartition(".")
             return f"{word} looks like a column, but {table} has none of that name.{suggestion}"
-        place = "repositories" if kind == "file" else "catalog"
-        return f"The {kind} {name} is not in the {place}.{suggestion}"
+        return f"{name} looks like a {kind}, but is not in the {place}.{suggestion}"

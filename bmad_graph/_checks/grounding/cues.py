@@ -15,7 +15,9 @@ _NEW = re.compile(
     r"(?:(?:[,;:]| ?[\u2013\u2014]| - | (?:in|for|as of) )[^()]{0,60})?\)",
     re.IGNORECASE,
 )
-_CREATED = re.compile(r"\bcreate\b[a-z ]{0,30}\b(?:table|view|schema)(?: if not exists)? +[`\"]?$", re.IGNORECASE)
+_CREATED = re.compile(
+    r"\bcreate\b[a-z ]{0,30}\b(?:table|view|schema|function|volume)(?: if not exists)? +[`\"]?$", re.IGNORECASE
+)
 _ADDED_BEFORE = re.compile(
     r"(?:\b(?:add(?:s|ing)?|gains?|introduces?|will (?:also )?(?:have|get|hold|contain))"
     r"(?: (?:an?|the|two|three|new|nullable))*(?: (?:column|field)s?:?)?|\bnew(?: (?:column|field)s?:?)?"
@@ -32,6 +34,7 @@ _DENIED_AFTER = re.compile(
 _DENIED_BEFORE = re.compile(rf"\b(?:there is|found|has) no (?:\w+ )?{_OPENING}", re.IGNORECASE)
 
 _READ_IN_SQL = re.compile(r"(?<!distinct )\b(?:from|join|into|update) +[`\"]?$", re.IGNORECASE)
+_OTHER_IN_SQL = re.compile(r"\b(?:function|procedure|volume|mask|row filter) +[`\"]?$", re.IGNORECASE)
 _FROM_IN_A_CALL = re.compile(r"\b(?:extract|trim|substring|overlay) ?\([^()]*$", re.IGNORECASE)
 _TABLE_BEFORE = re.compile(rf"\b(?:[Tt]ables?:?\**|FROM|JOIN|table\() ?{_OPENING}")
 _TABLE_AFTER = re.compile(r"[`*]{0,3} (?:\w+ )??(?<!the )(?<!a )(?<![^ ]s )table\b")
@@ -60,6 +63,8 @@ _OTHER_AFTER = re.compile(
 
 
 def cue(before: str, after: str, setting: str) -> Cue:
+    if setting == "sql" and _OTHER_IN_SQL.search(before):
+        return "other"
     if setting == "sql":
         return "table" if _READ_IN_SQL.search(before) and not _FROM_IN_A_CALL.search(before) else ""
     if _TABLE_BEFORE.search(before) or (setting != "code" and _TABLE_AFTER.match(after)):

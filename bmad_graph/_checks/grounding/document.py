@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 
 from bmad_graph._checks.grounding.claim import Claim, Verdict
+from bmad_graph._checks.grounding.drawn_trees import drawn_paths
 from bmad_graph._checks.grounding.file_names import FileNames
 from bmad_graph._checks.grounding.loose_columns import loose_columns
 from bmad_graph._checks.grounding.mentions import Line, Mention, is_dotted, read_lines
 from bmad_graph._checks.grounding.new_names import NewNames, column_mark, marked_new, marks_in
-from bmad_graph._checks.grounding.stray_columns import stray_columns, words_defined_in
+from bmad_graph._checks.grounding.strays.doubts import Doubts
+from bmad_graph._checks.grounding.strays.glossary import Glossary
 from bmad_graph._checks.grounding.table_names import TableNames
 from bmad_graph._discovery.search.query import fold
 from bmad_graph._discovery.sources import Sources
@@ -23,8 +25,9 @@ class Grounding:
     ) -> None:
         self._tables = TableNames(sources.catalogs) if sources.has_catalogs else None
         self._files = FileNames(sources.files, is_elsewhere) if sources.has_repositories else None
-        self._earlier_texts = list(earlier)
-        self._earlier = frozenset(mark for text in self._earlier_texts for mark in marked_new(text))
+        texts = list(earlier)
+        self._earlier = frozenset(mark for text in texts for mark in marked_new(text))
+        self._glossary = Glossary(texts, NewNames(self._earlier), self._tables) if self._tables else None
         self._judge = cache(self._judge_anywhere)
         self._claims: dict[str, list[Claim]] = {}
 
@@ -36,7 +39,7 @@ class Grounding:
 
     def _read_claims(self, markdown: str) -> list[Claim]:
         lines = list(read_lines(markdown))
-        in_use = frozenset(self._tables_in_use(lines))
+        in_use = frozenset(self._tables.named_in(lines) if self._tables else ())
         judged = {line.number: dict(self._verdicts(line, in_use)) for line in lines}
         columns = _columns_of(in_use, self._tables) if self._tables else set()
         loose = list(loose_columns(lines, judged, self._tables, in_use, columns)) if self._tables else []
@@ -52,18 +55,12 @@ class Grounding:
             # A table that is to be made anew may well have other columns than today's.
             if verdict.standing == "found" or not new.covers_name(verdict.name.rpartition(".")[0], is_column=True):
                 found.append((word.line, _unless_new(verdict, verdict.name, new)))
-        if self._tables:
-            known = columns | {fold(each.name.rpartition(".")[2]) for _, each in found}
-
-            def is_known(word: str) -> bool:
-                return (
-                    word in known
-                    or new.covers_word(word)
-                    or word in self._defined
-                    or word in words_defined_in(markdown)
-                )
-
-            found += stray_columns(lines, judged, self._tables, is_known)
+        if self._tables and self._glossary:
+            reported = {fold(each.name.rpartition(".")[2]) for _, each in found}
+            found += Doubts(lines, judged, self._tables, new, self._glossary).find(reported)
+        if self._files:
+            drawn = {number: _unless_new(each, each.name, new) for number, each in drawn_paths(lines, self._files)}
+            found = [*((n, each) for n, each in found if n not in drawn or each.kind != "file"), *drawn.items()]
         places: dict[Verdict, dict[int, None]] = {}
         for number, verdict in sorted(found, key=lambda each: each[0]):
             places.setdefault(verdict, {})[number] = None
@@ -77,17 +74,6 @@ class Grounding:
         for path in files if self._files else ():
             assert self._files
             yield from () if marked_new(path) else filter(None, [self._files.look_up(path.strip().strip("`"))])
-
-    @cached_property
-    def _defined(self) -> frozenset[str]:
-        return frozenset(word for text in self._earlier_texts for word in words_defined_in(text))
-
-    def _tables_in_use(self, lines: list[Line]) -> Iterator[str]:
-        names = {each.name for line in lines for each in line.mentions if is_dotted(each.name)}
-        for parts in (name.split(".") for name in names if self._tables):
-            assert self._tables
-            tables = self._tables.tables_called(".".join(parts[:3])) or self._tables.tables_called(".".join(parts[:2]))
-            yield from (table.full_name for table in tables)
 
     def _verdicts(self, line: Line, in_use: frozenset[str]) -> Iterator[tuple[Mention, Verdict]]:
         for mention in line.mentions:
@@ -118,7 +104,7 @@ def _unless_new(verdict: Verdict, written: str, new: NewNames) -> Verdict:
     if verdict.standing == "found":
         return verdict
     if verdict.kind == "file":
-        is_new = new.covers_path(written)
+        is_new = new.covers_path(written) or new.covers_path(verdict.name)
     else:
         is_new = new.covers_name(verdict.name, is_column=verdict.kind == "column")
     return Verdict(verdict.kind, verdict.name, "new") if is_new else verdict

@@ -3,10 +3,12 @@
 import posixpath
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 from bmad_graph._checks.grounding.claim import Verdict
 from bmad_graph._checks.grounding.mentions import Mention
+from bmad_graph._checks.grounding.ordinary import FILE_ENDING, FILE_WITHOUT_AN_ENDING
 from bmad_graph._discovery.repositories.files import Files
 
 _PROGRAMS = frozenset({".py", ".sql", ".scala", ".ipynb"})
@@ -14,6 +16,8 @@ _SOURCES = _PROGRAMS | {
     *(".c", ".cfg", ".conf", ".cpp", ".cs", ".go", ".ini", ".java", ".js", ".json", ".jsx", ".kt", ".proto", ".r"),
     *(".rb", ".rs", ".sh", ".tf", ".toml", ".ts", ".tsx", ".xml", ".yaml", ".yml"),
 }
+_AT_A_ROOT = _PROGRAMS | {".cfg", ".ini", ".json", ".lock", ".sh", ".tf", ".toml", ".txt", ".yaml", ".yml"}
+_RELATIVE = re.compile(r"\.?\w[\w./-]*")
 _NOT_A_REPOSITORYS = re.compile(r"[._]?bmad|[\w-]+(\.[\w-]+)+/|(path|your|example)[/_-]|\.(claude|agents|cursor)/")
 _PLANNING = re.compile(r"prd|architecture|epic|stor(y|ies)|brief|\bux\b|sprint|research|spec\b|context|artifacts|index")
 """Documents that a pack writes, or will."""
@@ -29,10 +33,15 @@ class FileNames:
         return self._files.top_folders()
 
     def judge(self, mention: Mention) -> Verdict | None:
-        path = mention.name.removeprefix("./")
-        if mention.setting not in ("prose", "span") or not self._is_a_path(path, mention.setting == "span"):
-            return None
-        return self.look_up(path)
+        path, starts_elsewhere = re.sub(r"^(?:\.\.?/)+", "", mention.name), mention.name.startswith("../")
+        is_written_out = mention.setting in ("prose", "span") and not starts_elsewhere
+        if is_written_out and self._is_a_path(path, mention.setting == "span"):
+            return self.look_up(path)
+        may_be = starts_elsewhere or FILE_WITHOUT_AN_ENDING.fullmatch(path) or self._may_be_a_path(path, mention)
+        verdict = self.look_up(path) if may_be else None
+        if verdict and verdict.standing == "absent":
+            return replace(verdict, standing="doubtful")
+        return verdict if verdict and verdict.standing == "found" else None
 
     def look_up(self, path: str) -> Verdict | None:
         status = self._files.status(path)
@@ -43,6 +52,22 @@ class FileNames:
         if status == "unknown":
             return Verdict("file", path, "unverified")
         return Verdict("file", path, "absent", () if path.endswith("/") else tuple(self._files.near(path)[:3]))
+
+    def _may_be_a_path(self, path: str, mention: Mention) -> bool:
+        """It is as likely a file of another system, an example or a product's name."""
+        stem, suffix = posixpath.splitext(path)
+        if not _RELATIVE.fullmatch(path) or _NOT_A_REPOSITORYS.match(path) or mention.is_call:
+            return False
+        if suffix in (".md", ".rst"):
+            return not _PLANNING.search(path.lower())
+        if "/" not in path:
+            is_a_program = mention.setting in ("code", "sql") and not mention.is_quoted  # Or a drawn tree.
+            return suffix in _AT_A_ROOT and not is_a_program and stem.rpartition(".")[2] not in ("spark", "pyspark")
+        if mention.setting == "prose" and not path.islower():
+            return False
+        if path.partition("/")[0] in self._top_folders:
+            return bool(suffix) or mention.setting == "span" or path.endswith("/")
+        return bool(FILE_ENDING.fullmatch(suffix[1:])) or (mention.setting == "span" and path.endswith("/"))
 
     def _is_a_path(self, path: str, is_code: bool) -> bool:
         suffix = posixpath.splitext(path)[1].lower()

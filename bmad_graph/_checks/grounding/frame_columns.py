@@ -38,7 +38,7 @@ def frames(lines: Sequence[Line]) -> Iterator[Statement]:
 
 
 def _is_code(line: Line) -> bool:
-    return line.setting == "code" and not line.text.lstrip().startswith(("```", "~~~"))
+    return line.setting == "code" and not line.is_a_fence
 
 
 class _Reader(ast.NodeVisitor):

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from bmad_graph._checks.grounding import cues
+from bmad_graph._checks.grounding.ordinary import FILE_WITHOUT_AN_ENDING
 from bmad_graph._checks.grounding.split_names import with_schemas
 from bmad_graph._documents.sections import fenced_blocks
 from bmad_graph._text.frontmatter import body_of
@@ -17,7 +18,7 @@ Setting = Literal["prose", "span", "sql", "code"]
 
 _TOKEN = re.compile(r"[\w./@$%{}~+-]+(?:(?<=[_.])[*<][\w./<>*-]*)?")
 _DOTTED = re.compile(r"[^\W\d][\w-]*(?:\.\w[\w* -]*)+")
-_PATH = re.compile(r"(?:\./)?\.?\w[\w.+-]*(?:/[\w.+-]+)*/?")
+_PATH = re.compile(r"(?:\./|(?:\.\./)+)?\.?\w[\w.+-]*(?:/[\w.+-]+)*/?")
 _ADDRESS = re.compile(r"\b[a-z][a-z\d+]{1,15}:(?://|/)[^\s`)|\"']+")
 _UNDERSCORED = re.compile(r"`[^`]*`|(?<![\w\\./])(_{1,3})(?=\S)((?:`[^`]*`|[^`]){1,300}?)(?<![\s\\])\1(?![./]?\w)")
 _LISTS_TABLES = re.compile(r"[#*\s]*(?:(?:source|input|upstream|existing) )?tables(?: used| read)?[:*\s]*", re.I)
@@ -44,7 +45,7 @@ _STARTS_AS_SQL = re.compile(
 )
 _NODE_LABEL = re.compile(r"(?<=\w)(\[\(?)([\w.]+)(?=\)?\])")
 _NEARBY = 80
-_MAY_HOLD_A_NAME = re.compile(r"[`/\\(]|\.\S")
+_MAY_HOLD_A_NAME = re.compile(rf"[`/\\(]|\.\S|{FILE_WITHOUT_AN_ENDING.pattern}")
 # Each step checks the whole document, most of whose lines it has not changed.
 _remembered = lru_cache(maxsize=8192)
 
@@ -84,6 +85,11 @@ class Line:
     """The table that each alias stands for. That of a subquery, a CTE or a data frame has none."""
     titles: tuple[str, ...] = ()
     """In the body of a Markdown table, the cells of its first row, in lower case."""
+    language: str = ""
+
+    @property
+    def is_a_fence(self) -> bool:
+        return self.text.lstrip().startswith(("```", "~~~"))
 
 
 def read_lines(markdown: str) -> Iterator[Line]:
@@ -92,7 +98,9 @@ def read_lines(markdown: str) -> Iterator[Line]:
     offset = markdown.count("\n", 0, markdown.rfind(body)) if body else 0
     lines = _without_comments(body).split("\n")
     fences: dict[int, tuple[Setting, dict[str, str]]] = {}
+    languages: dict[int, str] = {}
     for span, language in fenced_blocks(body):
+        languages |= dict.fromkeys(span, language)
         code = "\n".join(lines[span.start : span.stop])
         is_sql = "sql" in language or (not language and (_SQL_IN_CAPITALS.search(code) or _STARTS_AS_SQL.match(code)))
         if language == "mermaid":  # A node's label is a string, with or without quotes.
@@ -117,7 +125,9 @@ def read_lines(markdown: str) -> Iterator[Line]:
             mentions = [replace(each, cue="table") if each.start == bullet.end() else each for each in mentions]
         elif text.strip():
             lists_tables = setting == "prose" and bool(_LISTS_TABLES.fullmatch(text))
-        yield Line(number, text.replace(_SPACE_IN_A_NAME, " "), mentions, setting, aliases, titles)
+        yield Line(
+            number, text.replace(_SPACE_IN_A_NAME, " "), mentions, setting, aliases, titles, languages.get(index, "")
+        )
 
 
 def is_dotted(name: str) -> bool:
@@ -184,7 +194,8 @@ def _mentions(text: str, setting: Setting, titles: tuple[str, ...]) -> Iterator[
         if len(written) > MAX_NAME_CHARACTERS or not (name := _name(written, after, here)):
             continue
         is_new = cues.is_new(name, before, after)
-        if "." in name or "/" in name or is_new or (here == "span" and before[-1:] == after[:1] == "`"):
+        is_a_path = "/" in name or FILE_WITHOUT_AN_ENDING.fullmatch(name)
+        if "." in name or is_a_path or is_new or (here == "span" and before[-1:] == after[:1] == "`"):
             yield Mention(
                 name,
                 0,

@@ -52,7 +52,6 @@ class NewNames:
     def __init__(self, marks: Iterable[str]) -> None:
         marks = set(marks)
         self._columns = {mark.removeprefix(_ONLY_A_COLUMN) for mark in marks if mark.startswith(_ONLY_A_COLUMN)}
-        self._added_words = {column.rpartition(".")[2] for column in self._columns}
         self._marks = {mark.removeprefix("./").rstrip("/") for mark in marks if not mark.startswith(_ONLY_A_COLUMN)}
         self._endings = {ending for mark in self._marks for ending in _endings(mark, "/" if "/" in mark else ".")}
 
@@ -65,9 +64,12 @@ class NewNames:
             return not self._columns.isdisjoint(_endings(".".join(parts), "."))
         return any(".".join(parts[:length]) in self._endings for length in range(1, len(parts)))
 
-    def covers_word(self, word: str) -> bool:
-        """Whether it is the last part of any marked name."""
-        return fold(word) in self._endings or fold(word) in self._added_words
+    def covers_table(self, name: str) -> bool:
+        return self.covers_name(name, is_column=False)
+
+    def marks(self, word: str) -> bool:
+        """Whether it is the last part of a name that is marked or created."""
+        return fold(word) in self._endings
 
     def covers_path(self, path: str) -> bool:
         parts = fold(path).removeprefix("./").rstrip("/").split("/")

@@ -7,6 +7,7 @@ FILE_ENDING = re.compile(
     r"|lock|log|md|orc|parquet|pdf|php|png|properties|proto|ps1|py|r|rb|rs|scala|sh|sql|sqlite|svg|tar|tf|tmp|toml"
     r"|tsx?|tsv|txt|whl|xlsx?|xml|ya?ml|zip"
 )
+FILE_WITHOUT_AN_ENDING = re.compile(r"(?:Make|Docker|Jenkins|Proc|Pip|[Jj]ust)file|(?:CODE)?OWNERS|MAINTAINERS|LICENSE")
 ALSO_A_COLUMN = frozenset({"conf", "db", "env", "lock", "log", "properties", "zip"})
 """The file endings that are a column's name after a real table's."""
 HOST_ENDING = re.compile(r"ai|app|ca|cloud|com?|corp|de|dev|edu|eu|example|fr|gov|internal|io|local|net|org|uk|us")
@@ -31,3 +32,10 @@ HIDDEN_COLUMN = re.compile(
 OF_A_DATA_FRAME = frozenset({"columns", "dtypes", "empty", "iloc", "index", "loc", "rdd", "schema", "shape", "write"})
 HAPPENING = re.compile(r"[a-z]{3,}ed|sent|paid|v\d+")
 """How the name of an event or a topic ends."""
+OF_THE_TRADE = re.compile(
+    r"airflow|append|auto|black|bronze|broadcast|complete|dbt|dbutils|delta|dev|dlt|ephemeral|git|gold|incremental|main"
+    r"|make|master|merge|mlflow|mypy|none|npm|numpy|overwrite|pandas|parquet|pip|poetry|prod|production|pyspark|pytest"
+    r"|python|ruff|silver|spark|sqlfluff|staging|terraform|test|uat|unique|upsert|view|csv|json|yaml|not_null|snake_case"
+    r"|accepted_values|relationships|dbt_\w+|hive_metastore|information_schema|row_number|dense_rank|try_\w+|left_anti"
+)
+"""Tools, modes and environments that data teams put in backticks."""

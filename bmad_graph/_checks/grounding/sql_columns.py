@@ -24,11 +24,11 @@ _ADDED = re.compile(
     r"\balter\s+table\s+(?:if\s+exists\s+)?([\w.]+)\s+(?:add\b|rename\s+column\s+\S+\s+to\b)([^;]{0,2000})", re.I
 )
 _ADDED_NAME = re.compile(r"(?:^|,)\s*+(?:add\s++)?(?:columns?\b\s*+)?(?:if\s+not\s+exists\s++)?\(?\s*[`\"]?(\w+)", re.I)
-_STARTS = frozenset(
+STARTS = frozenset(
     "select distinct where and or not on by when then else case having qualify set between like in "  # noqa: SIM905
     ", ( = < > + - * / % |".split()
 )
-_KEYWORDS = _STARTS | frozenset(
+KEYWORDS = STARTS | frozenset(
     """
     all any array as asc at both cube current current_catalog current_date current_role current_schema current_time
     current_timestamp current_user date day days dayofweek dayofyear default delete desc dow doy end epoch escape
@@ -42,6 +42,9 @@ _KEYWORDS = _STARTS | frozenset(
 _CLAUSES = frozenset({"select", "where", "group", "order", "having", "qualify", "window", "set", "limit"})
 # These bring in names that no table has.
 _NOT_READ = frozenset({"lateral", "pivot", "unpivot", "unnest", "values", "match_recognize", "function", "procedure"})
+
+Token = tuple[str, str, int]
+"""Its kind, its text and its line."""
 
 
 @dataclass
@@ -68,21 +71,26 @@ def added_columns(lines: Sequence[Line]) -> Iterator[str]:
         yield from (f"{table}.{name}" for name in _ADDED_NAME.findall(rest.partition("\n\n")[0]))
 
 
-def _statements_in(code: str, number: int) -> Iterator[Statement]:
-    tokens: list[tuple[str, str, int]] = []
+def tokens_of(code: str, number: int) -> Iterator[list[Token]]:
+    """Those of each statement."""
+    tokens: list[Token] = []
     for token in _TOKEN.finditer(f"{code}\n;"):
         if token[0] == ";":
-            yield from filter(None, [_read(tokens)])
+            yield tokens
             tokens = []
         elif token.lastgroup != "skip":
             tokens.append((token.lastgroup or "", token[0].strip("`") or "`", number))
         number += token[0].count("\n")
 
 
+def _statements_in(code: str, number: int) -> Iterator[Statement]:
+    return filter(None, map(_read, tokens_of(code, number)))
+
+
 def _pieces(lines: Sequence[Line]) -> Iterator[tuple[str, int]]:
     for setting, group in groupby(lines, key=lambda line: line.setting):
         block = list(group)
-        text = "\n".join(";" if line.text.lstrip().startswith(("```", "~~~")) else line.text for line in block)
+        text = "\n".join(";" if line.is_a_fence else line.text for line in block)
         if setting == "sql":
             yield text, block[0].number
         elif setting == "code":
@@ -96,13 +104,13 @@ def _pieces(lines: Sequence[Line]) -> Iterator[tuple[str, int]]:
             )
 
 
-def _read(tokens: list[tuple[str, str, int]]) -> Statement | None:
+def _read(tokens: list[Token]) -> Statement | None:
     """None where it can't be told what the words may be columns of."""
     texts = [text.lower() if kind != "value" else "''" for kind, text, _ in tokens]
     start = next((at for at, text in enumerate(texts) if text in ("select", "with", "update", "delete")), None)
     if start is None or not _NOT_READ.isdisjoint(texts) or "merge" in texts[:start]:
         return None
-    statement, defined, clauses = Statement(), _defined_in_brackets(texts), [""]
+    statement, defined, clauses = Statement(), defined_in_brackets(texts), [""]
     ctes = {texts[at] for at in range(len(texts)) if texts[at + 1 : at + 3] == ["as", "("]}
     of_ctes = ctes | _aliases_of(ctes, texts)
     for at in range(start, len(tokens)):
@@ -114,11 +122,11 @@ def _read(tokens: list[tuple[str, str, int]]) -> Statement | None:
         if is_read:
             statement.tables.append(written)
         elif kind == "word" and text.rpartition(".")[0] in of_ctes and not text.endswith("*"):
-            if (column := written.rpartition(".")[2]).lower() not in _KEYWORDS:
+            if (column := written.rpartition(".")[2]).lower() not in KEYWORDS:
                 statement.words.append((column, number))
-        elif kind != "word" or "." in text or text in _KEYWORDS:
+        elif kind != "word" or "." in text or text in KEYWORDS:
             continue
-        elif before not in _STARTS or after == ["as", "("] or after[:1] in (["->"], ["=>"]):
+        elif before not in STARTS or after == ["as", "("] or after[:1] in (["->"], ["=>"]):
             defined.add(text)
         elif after[:1] not in (["("], ["''"]) and text.strip("_"):
             statement.words.append((written, number))
@@ -149,12 +157,12 @@ def _aliases_of(ctes: set[str], texts: list[str]) -> set[str]:
     return {alias for name, alias in named if name in ctes} - {alias for name, alias in named if name not in ctes}
 
 
-def _defined_in_brackets(texts: list[str]) -> set[str]:
+def defined_in_brackets(texts: list[str]) -> set[str]:
     """The lists in `(a, b) -> …`, `AS t (a, b)` and `AS (a, b)`."""
     lists = re.finditer(r"\( ((?:\w+ , )*\w+) \) ->|(?:\)|\bas) (\w+) \( ((?:\w+ , )*\w+) \)", " ".join(texts))
     return {
         name
         for each in lists
-        if each[2] not in (_KEYWORDS | _CLAUSES) - {"as"}
+        if each[2] not in (KEYWORDS | _CLAUSES) - {"as"}
         for name in (each[1] or each[3]).split(" , ")
     }

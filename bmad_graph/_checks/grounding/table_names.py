@@ -1,13 +1,13 @@
 """Whether a dotted name is meant as a table or a column, and whether the catalog has it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cache
 
 from bmad_graph._checks.grounding.claim import Standing, Verdict
-from bmad_graph._checks.grounding.mentions import Mention
+from bmad_graph._checks.grounding.mentions import Line, Mention, is_dotted
 from bmad_graph._checks.grounding.ordinary import (
     ALSO_A_COLUMN,
     FILE_ENDING,
@@ -95,6 +95,15 @@ class TableNames:
 
     def tables_called(self, name: str) -> list[Table]:
         return self._named(fold(name))
+
+    def named_in(self, lines: Sequence[Line]) -> Iterator[str]:
+        """The real tables that are written with their schema."""
+        names = {each.name for line in lines for each in line.mentions if is_dotted(each.name)}
+        for parts in (name.split(".") for name in names):
+            yield from (table.full_name for table in self._tables(parts, 3) or self._tables(parts, 2))
+
+    def has_column(self, name: str, schemas: Collection[str]) -> bool:
+        return self._catalogs.has_column(name, schemas)
 
     def _tables(self, parts: list[str], size: int) -> list[Table]:
         return self._named(fold(".".join(parts[:size]))) if len(parts) >= max(size, 2) else []

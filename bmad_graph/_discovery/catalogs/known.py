@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -91,6 +91,10 @@ class Catalogs:
     def has_table(self, traces: Sequence[re.Pattern[str]], fits: Callable[[Table], bool]) -> bool:
         with self._lock:
             return index.has_table(traces, fits) if (index := self._index()) else False
+
+    def has_column(self, name: str, schemas: Collection[str]) -> bool:
+        with self._lock:
+            return index.has_column(name, schemas) if (index := self._index()) else False
 
     def table(self, name: str) -> Table | None:
         """The one table called `catalog.schema.table` or `schema.table`. Letter case only settles a tie."""

@@ -5,7 +5,7 @@ import re
 import sqlite3
 import weakref
 from bisect import bisect_left
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -63,6 +63,12 @@ class TableIndex:
             if all(trace.search(text) for trace in traces) and fits(unpack(definition)):
                 return True
         return False
+
+    def has_column(self, name: str, schemas: Collection[str]) -> bool:
+        """Whether a table in any `catalog.schema` of `schemas` has it, in any letter case."""
+        holders = set(holders_of(self._database, fold(name)))
+        rows = self._database.execute("SELECT name, tables FROM schemas") if holders else ()
+        return any(schema in schemas and not holders.isdisjoint(numbers(tables)) for schema, tables in rows)
 
     def search(self, queries: Sequence[Query], limit: int) -> list[TableHit]:
         """One hit a family. The best of each query comes first, then the second best."""

@@ -52,7 +52,7 @@ missed_constraint: 'The brief sets the constraint "{text}", which this document 
 unknown_name: |-
   The step is not finished. {document} names these as existing:
   {detail}
-  Correct each name, or put (new) after it if it is to be built, or remove it. Leave a word that only looks like a column. Then call finish_step again, with all its arguments. What stays is reported to the user.
+  Correct each name, or put (new) after it if it is to be built, or remove it. Leave a word that is no table, column or file. Then call finish_step again, with all its arguments. What stays is reported to the user.
 asked_before: This run has asked that already.
 bad_format: >-
   The step is not finished. {document} is wrong: {detail}. Write the whole file again,

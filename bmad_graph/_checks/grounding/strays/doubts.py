@@ -1,0 +1,148 @@
+"""Which of a document's identifiers are neither real nor defined."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from bmad_graph._checks.grounding import ordinary
+from bmad_graph._checks.grounding.claim import Judged, Verdict
+from bmad_graph._checks.grounding.listed_columns import TYPE
+from bmad_graph._checks.grounding.mentions import Line, Mention, is_dotted
+from bmad_graph._checks.grounding.new_names import NewNames
+from bmad_graph._checks.grounding.sql_columns import KEYWORDS
+from bmad_graph._checks.grounding.strays.glossary import Glossary, terms_in
+from bmad_graph._checks.grounding.strays.scope import Scope
+from bmad_graph._checks.grounding.strays.term import Term
+from bmad_graph._checks.grounding.table_names import TableNames
+from bmad_graph._discovery.search.query import fold
+from bmad_graph._discovery.tables import Table
+
+_OPENS_A_PASSAGE = re.compile(r"\s*(?:$|[-*+] |\d{1,3}[.)] |#|\|)")
+_NEVER_A_NAME = re.compile(
+    rf"\w{{1,2}}|\w{{129,}}|\w*_|\d.*|test_\w+|{TYPE}|{ordinary.HIDDEN_COLUMN.pattern}|{ordinary.OF_THE_TRADE.pattern}"
+)
+_MOST_TABLES = 10
+_MOST_IN_A_LIST = 50
+
+
+class Doubts:
+    """One document's. It must name a real table, or nothing says that its words are about the catalog."""
+
+    def __init__(
+        self, lines: Sequence[Line], judged: Judged, names: TableNames, new: NewNames, earlier: Glossary
+    ) -> None:
+        self._lines = {line.number: line for line in lines}
+        self._judged, self._names, self._new, self._earlier = judged, names, new, earlier
+        self._terms = list(terms_in(lines, new))
+        bare = (term.name for term in self._terms if term.is_a_table or ("_" in term.name and not term.is_defined))
+        self._scope = Scope([*names.named_in(lines), *bare], names, earlier)
+
+    def find(self, reported: Collection[str]) -> Iterator[tuple[int, Verdict]]:
+        """Each with its line. `reported` holds the words that have a verdict already."""
+        if not self._scope.tables:
+            return
+        strays = [term for term in self._terms if fold(term.name) not in reported and self._is_stray(term)]
+        judged = [(term, verdict) for term in strays if (verdict := self._judge(term))]
+        # A word is reported once, with a table if any of its places suggests one.
+        best: dict[str, Verdict] = {}
+        for term, verdict in sorted(judged, key=lambda each: each[1].kind == "name"):
+            best.setdefault(term.name, verdict)
+        yield from ((term.line, best[term.name]) for term, _ in judged)
+        for line in (each for each in self._lines.values() if each.setting == "prose" or each.language == "mermaid"):
+            for mention in (each for each in line.mentions if each not in self._judged[line.number]):
+                if is_dotted(mention.name) and (verdict := self._judge_dotted(mention)):
+                    yield line.number, replace(verdict, standing="doubtful")
+
+    def _is_stray(self, term: Term) -> bool:
+        word = fold(term.name)
+        if self._is_a_definition(term) or word in self._scope.columns or not self._scope.is_in_style(term.name):
+            return False
+        if word in KEYWORDS or _NEVER_A_NAME.fullmatch(word) or self._new.marks(word) or self._names.is_a_place(word):
+            return False
+        if word.isalpha() and not (term.is_a_table or term.line in self._about_data):
+            return False
+        return word not in self._defined and ("." in term.owner or not self._scope.has_column(word))
+
+    def _judge(self, term: Term) -> Verdict | None:
+        if term.is_a_table:
+            return Verdict("table", term.name, "doubtful", self._scope.names_like(term.name))
+        aliased = self._lines[term.line].aliases.get(term.owner.lower(), "")
+        if "." in aliased or self._new.marks(aliased) or ("." in term.owner and self._new.covers_table(term.owner)):
+            return None  # It is looked up with its table, or that is to be built.
+        owners = self._names.tables_called(term.owner) if "." in term.owner else []
+        tables = owners or self._tables_near(term.line)
+        if 0 < len(tables) <= _MOST_TABLES:
+            verdict = self._names.judge_column(tables, term.name)
+            if verdict.standing != "absent":
+                return None
+            if owners or verdict.near:
+                return replace(verdict, standing="doubtful")
+        if self._has_unknown_columns:
+            return None
+        return Verdict("name", term.name, "doubtful", self._scope.names_like(term.name))
+
+    def _judge_dotted(self, mention: Mention) -> Verdict | None:
+        """One half of the name is real, though nothing around it says that it is about data."""
+        first, second, *rest = parts = mention.name.split(".")
+        last = fold(parts[-1])
+        if mention.cue == "other" or mention.is_call or mention.is_denied or ordinary.OBJECT.fullmatch(fold(first)):
+            return None
+        if ordinary.FILE_ENDING.fullmatch(last) or ordinary.HOST_ENDING.fullmatch(last) or self._new.marks(first):
+            return None
+        if last in ordinary.OF_A_DATA_FRAME or self._new.covers_table(mention.name):
+            return None
+        if not rest and (tables := self._scope.tables_called(first)):
+            verdict = self._names.judge_column(tables, second)
+            is_new = self._new.covers_name(verdict.name, is_column=True)
+            return verdict if verdict.standing == "absent" and not is_new else None
+        if len(first) < 3 or not self._scope.is_in_style(first) or self._names.is_a_place(first):
+            return None
+        if fold(first) in self._defined or self._scope.has_column(fold(first)):
+            return None
+        if not rest and self._scope.has_column(fold(second)):
+            return Verdict("table", first, "absent", self._scope.names_like(first))
+        namesakes = tuple(table.full_name for table in self._scope.tables_called(second)[:3])
+        return Verdict("table", f"{first}.{second}", "absent", namesakes) if namesakes else None
+
+    def _is_a_definition(self, term: Term) -> bool:
+        listed = term.listed_with[:_MOST_IN_A_LIST] if term.is_defined else ()
+        real = sum(fold(name) in self._scope.names for name in listed)
+        return term.is_defined and 2 * real < max(len(listed) - 1, 1)
+
+    def _tables_near(self, line: int) -> list[Table]:
+        names = list(self._passages[line])
+        return [t for name in names for t in self._names.tables_called(name)] if len(names) <= _MOST_TABLES else []
+
+    @cached_property
+    def _defined(self) -> set[str]:
+        return {fold(term.name) for term in (*self._terms, *self._earlier.definitions) if self._is_a_definition(term)}
+
+    @cached_property
+    def _has_unknown_columns(self) -> bool:
+        verdicts = (verdict for each in self._judged.values() for verdict in each.values())
+        is_unread = any(each.kind == "table" and each.standing == "unverified" for each in verdicts)
+        return is_unread or any(table.has_more_columns or not table.columns for table in self._scope.tables)
+
+    @cached_property
+    def _about_data(self) -> set[int]:
+        """The lines of each section that names a table or a real column."""
+        known = {term.line for term in self._terms if fold(term.name) in self._scope.columns}
+        known |= {line for line, verdicts in self._judged.items() if any(v.kind != "file" for v in verdicts.values())}
+        sections: list[list[int]] = [[]]
+        for line in self._lines.values():
+            sections += [[]] if line.setting == "prose" and line.text.startswith("#") else []
+            sections[-1].append(line.number)
+        return {number for section in sections if not known.isdisjoint(section) for number in section}
+
+    @cached_property
+    def _passages(self) -> dict[int, dict[str, None]]:
+        """For each line, the real tables of its paragraph, bullet, row or block."""
+        passages, tables = {}, dict[str, None]()
+        for line in self._lines.values():
+            if line.is_a_fence or (line.setting == "prose" and _OPENS_A_PASSAGE.match(line.text)):
+                tables = {}
+            found = (v.name for v in self._judged[line.number].values() if v.kind != "file" and v.standing == "found")
+            tables |= dict.fromkeys(".".join(name.split(".")[:3]) for name in found)
+            passages[line.number] = tables
+        return passages

@@ -1,0 +1,54 @@
+"""The part of the catalog that a document is about. In a large warehouse, almost any word is some table's column."""
+
+from collections import Counter
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import cache, cached_property
+
+from bmad_graph._checks.grounding.strays.glossary import Glossary
+from bmad_graph._checks.grounding.table_names import TableNames
+from bmad_graph._discovery.search.query import fold
+from bmad_graph._discovery.tables import Table
+
+_MOST_SUGGESTIONS = 200
+"""Comparing spellings is slow, and nobody reads more."""
+_SHARE_OF_A_STYLE = 0.2
+
+
+class Scope:
+    """The tables that it names, and the schemas that it and the earlier documents name."""
+
+    def __init__(self, named: Iterable[str], names: TableNames, earlier: Glossary) -> None:
+        self._names, self._earlier = names, earlier
+        self.tables = list({t.full_name: t for name in sorted(set(named)) for t in names.tables_called(name)}.values())
+        self.columns = {fold(column.name): column.name for table in self.tables for column in table.columns}
+        self.has_column = cache(lambda word: word in self.columns or names.has_column(word, self._schemas))
+        self._suggested: dict[str, tuple[str, ...]] = {}
+
+    def tables_called(self, name: str) -> list[Table]:
+        return [each for each in self._names.tables_called(name) if each.full_name.rpartition(".")[0] in self._schemas]
+
+    def is_in_style(self, word: str) -> bool:
+        """Where columns are in lower case, `NO_SHOW` is a value and `VendorScore` a class."""
+        return word.islower() or word.isupper() in self._other_styles
+
+    def names_like(self, word: str) -> tuple[str, ...]:
+        if word not in self._suggested and len(self._suggested) < _MOST_SUGGESTIONS:
+            alike = get_close_matches(fold(word), self.names, cutoff=0.7)
+            self._suggested[word] = tuple(self.names[each] for each in alike)
+        return self._suggested.get(word, ())
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Of its tables and their columns, by their folded forms."""
+        return self.columns | {fold(name): name for name in (t.full_name.rpartition(".")[2] for t in self.tables)}
+
+    @cached_property
+    def _other_styles(self) -> set[bool]:
+        """True for upper case, and False for mixed."""
+        counts = Counter(name.isupper() for name in self.columns.values() if not name.islower())
+        return {style for style, count in counts.items() if count >= _SHARE_OF_A_STYLE * len(self.columns)}
+
+    @cached_property
+    def _schemas(self) -> set[str]:
+        return {table.full_name.rpartition(".")[0] for table in self.tables} | self._earlier.schemas
