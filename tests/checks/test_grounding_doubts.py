@@ -14,11 +14,12 @@ TABLES = {
     T: "vendor_id,name,tax_id,status",
     "prod.erp.invoices": "invoice_id,vendor_id,amount,paid_on",
     "prod.erp.bank_accounts": "vendor_id,iban",
+    "prod.core.rates": "rate",
     "prod.hr.staff": "hired_on",
     "prod.old.LEDGER": "ENTRY_ID,POSTED_ON",
     "prod.erp.undocumented": "",
 }
-FILES = ("databricks.yml", "Makefile", "conf/prod.yml", "src/app/load.py", "src/app/match.py", "docs/adr/keys.md")
+FILES = ("databricks.yml", "Makefile", "conf/prod.yml", "src/app/load.py", "src/app/match.py", "dbt/int_spend.sql")
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +67,10 @@ COLUMN_USES = [
     "It records the new `WORD`. That needs a new `WORD` mapping.",
     "Given an `WORD` of 0.25, nothing is paid.",
     "Each input appears as a `WORD`.",
+    "Rows where `name` is `acme` and `WORD` is null.",
+    "It has the same grain as `WORD`, as `WORD` shows.",
+    "Transfers out of the group (`WORD`).",
+    fenced("yaml", "models:\n  - name: dim_vendor\n    columns:\n      - name: WORD"),
     "A missing `WORD` fails the load.",
     "The report outputs `vendor_id`, `name` and `WORD`.",
     "| Output | Derived from |\n|---|---|\n| `spend_eur` | `WORD` |",
@@ -106,6 +111,7 @@ def test_a_column_of_any_table_in_the_schema_is_not(flagged, text):
         "`status` is `sent_time` or `held`.",
         "`status` (`held`, `sent_time`)",
         "Compute `sent_time`.",
+        "The finding is stored as `sent_time`.",
         "Set `sent_time: 5`.",
         "Reuse `sent_time` from `src/app/load.py`.",
         "`sent_time` (new)",
@@ -114,6 +120,9 @@ def test_a_column_of_any_table_in_the_schema_is_not(flagged, text):
         "`prod.erp.scores` (new) holds `vendor_id`, `name` and `sent_time`.",
         "### `prod.erp.scores` (new)\n\n| Column |\n|---|\n| `vendor_id` |\n| `sent_time` |",
         "| Column | Notes |\n|---|---|\n| `status` | `held` or `sent_time` |",
+        "### `prod.erp.scores` (new)\n\n- **Primary key:** `sent_time`",
+        "Write `models/sent_time.sql` (new).",
+        "`models/scores.sql` (new)\n" + fenced("yaml", "models:\n- name: scores\n  columns:\n  - name: sent_time"),
         "- `sent_time`: when it left",
         "| What | Parameter |\n|---|---|\n| Cut-off | `sent_time` |",
         fenced("sql", "CREATE TABLE erp.scores (vendor_id INT, sent_time TIMESTAMP)"),
@@ -140,6 +149,8 @@ def test_one_definition_holds_here_and_in_later_documents(flagged, text):
         ("## Later\n\nSee the `payees` table.", "payees"),
         ("Match on `payees.vendor_id`.", "payees"),
         ("Accept `invoices.total_due` as the measure.", "prod.erp.invoices.total_due"),
+        ("Unlike `core.rates`, core.fx_monthly is late, says `core.version`.", "core.fx_monthly"),
+        (fenced("yaml", "models:\n  - name: int_spend\n  - name: payees"), "payees"),
         ("See `finance.invoices`.", "finance.invoices"),
         (fenced("sql", "select * from {{ ref('payees') }}"), "payees"),
         (
@@ -164,6 +175,7 @@ def test_tables_and_files_can_be_doubtful_too(flagged, text, name):
         "It is `NO_SHOW`, or a `VendorScore`, run by `pytest` in `dev`.",
         "## Stack\n\nWe use `react`, `vite` and Node.js.",
         "See `user.name`, `recon.tolerance_s`, `self.status`, docs.example.com and `invoices.shape`.",
+        "Read the window from `readmissions.window_days`.",
         "`make backtest MODEL=waste`, `tests::test_load` and `merge_into()`.",
         "The plan is in `prd.md`, the pack in `_bmad/bmm/config.yaml`, and the data in `/Volumes/a/b.json`.",
         fenced("python", 'a.join(b, "vendor_id", "left_anti").where(F.col("status") == "on_hold")\nresponse.json()'),

@@ -57,7 +57,8 @@ class Grounding:
                 found.append((word.line, _unless_new(verdict, verdict.name, new)))
         if self._tables and self._glossary:
             reported = {fold(each.name.rpartition(".")[2]) for _, each in found}
-            found += Doubts(lines, judged, self._tables, new, self._glossary).find(reported)
+            doubts = Doubts(lines, judged, self._tables, new, self._glossary).find(reported)
+            found += [(number, verdict) for number, verdict in doubts if not self._is_a_model(verdict)]
         if self._files:
             drawn = {number: _unless_new(each, each.name, new) for number, each in drawn_paths(lines, self._files)}
             found = [*((n, each) for n, each in found if n not in drawn or each.kind != "file"), *drawn.items()]
@@ -74,6 +75,12 @@ class Grounding:
         for path in files if self._files else ():
             assert self._files
             yield from () if marked_new(path) else filter(None, [self._files.look_up(path.strip().strip("`"))])
+
+    def _is_a_model(self, verdict: Verdict) -> bool:
+        """One of dbt's need not be a table, or one of the same name."""
+        is_a_bare_table = verdict.kind == "table" and "." not in verdict.name
+        file = self._files.look_up(f"{verdict.name}.sql") if self._files and is_a_bare_table else None
+        return bool(file and file.standing == "found")
 
     def _verdicts(self, line: Line, in_use: frozenset[str]) -> Iterator[tuple[Mention, Verdict]]:
         for mention in line.mentions:

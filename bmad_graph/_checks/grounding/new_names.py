@@ -65,11 +65,11 @@ class NewNames:
         return any(".".join(parts[:length]) in self._endings for length in range(1, len(parts)))
 
     def covers_table(self, name: str) -> bool:
-        return self.covers_name(name, is_column=False)
+        return self.covers_name(name, is_column=False) or f"{fold(name)}.sql" in self._endings
 
     def marks(self, word: str) -> bool:
-        """Whether it is the last part of a name that is marked or created."""
-        return fold(word) in self._endings
+        """Whether it is the last part of a name that is marked or created, or names a file that is."""
+        return any(fold(word) + ending in self._endings for ending in ("", ".sql", ".py", ".yml"))
 
     def covers_path(self, path: str) -> bool:
         parts = fold(path).removeprefix("./").rstrip("/").split("/")

@@ -19,7 +19,8 @@ OBJECT = re.compile(
 )
 """What programs call their objects and modules."""
 ATTRIBUTE = re.compile(
-    r"(?:get|set|is|has|to|on|max|min|enable|use)_\w+|\w+_(?:id|url|key|path|dir|timeout|seconds|ms|enabled)|body|config"
+    r"(?:get|set|is|has|to|on|max|min|enable|use)_\w+|\w+_(?:id|url|key|path|dir|timeout|seconds|ms|enabled|days|hours)"
+    r"|\w+_(?:minutes|size|limit|threshold|pct)|body|config"
     r"|debug|enabled|env|environ|error|host|id|info|key|length|level|logger|name|path|port|settings|state|status|timeout"
     r"|type|url|value|version|warn|warning"
 )
@@ -36,6 +37,6 @@ OF_THE_TRADE = re.compile(
     r"airflow|append|auto|black|bronze|broadcast|complete|dbt|dbutils|delta|dev|dlt|ephemeral|git|gold|incremental|main"
     r"|make|master|merge|mlflow|mypy|none|npm|numpy|overwrite|pandas|parquet|pip|poetry|prod|production|pyspark|pytest"
     r"|python|ruff|silver|spark|sqlfluff|staging|terraform|test|uat|unique|upsert|view|csv|json|yaml|not_null|snake_case"
-    r"|accepted_values|relationships|dbt_\w+|hive_metastore|information_schema|row_number|dense_rank|try_\w+|left_anti"
+    r"|accepted_values|relationships|dbt_(?:utils|task|valid_\w+)|hive_metastore|information_schema|row_number|dense_rank|try_\w+|left_anti"
 )
 """Tools, modes and environments that data teams put in backticks."""

@@ -83,15 +83,21 @@ class Doubts:
         return Verdict("name", term.name, "doubtful", self._scope.names_like(term.name))
 
     def _judge_dotted(self, mention: Mention) -> Verdict | None:
-        """One half of the name is real, though nothing around it says that it is about data."""
+        """Nothing around it says that it is about data, so one of its parts must be real."""
         first, second, *rest = parts = mention.name.split(".")
         last = fold(parts[-1])
-        if mention.cue == "other" or mention.is_call or mention.is_denied or ordinary.OBJECT.fullmatch(fold(first)):
+        if mention.cue == "other" or mention.is_call or mention.is_denied:
             return None
         if ordinary.FILE_ENDING.fullmatch(last) or ordinary.HOST_ENDING.fullmatch(last) or self._new.marks(first):
             return None
         if last in ordinary.OF_A_DATA_FRAME or self._new.covers_table(mention.name):
             return None
+        if ordinary.OBJECT.fullmatch(fold(first)):
+            is_a_table = self._scope.has_schema(first) and not ordinary.ATTRIBUTE.fullmatch(fold(second))
+            return Verdict("table", mention.name, "absent", self._scope.names_like(second)) if is_a_table else None
+        return self._judge_half_real(first, second, rest)
+
+    def _judge_half_real(self, first: str, second: str, rest: list[str]) -> Verdict | None:
         if not rest and (tables := self._scope.tables_called(first)):
             verdict = self._names.judge_column(tables, second)
             is_new = self._new.covers_name(verdict.name, is_column=True)

@@ -50,7 +50,7 @@ def _in_code(block: list[Line], new: NewNames) -> Iterator[Term]:
     if block[0].setting == "sql":
         yield from sql_terms(code, number)
     elif language in ("yaml", "yml"):
-        yield from yaml_terms(block)
+        yield from yaml_terms(block, new.covers_table)
     elif language == "mermaid":
         yield from diagram_terms(block, new.covers_table)
     elif language in ("python", "py", "pyspark", "scala", "json") or "spark." in code:

@@ -15,10 +15,12 @@ _THING = (
 _MAKES = r"output|emit|return|produce|compute|derive|calculate|expose|define|implement|raise|deploy|(?:re)?run|pass"
 _CALLED_BEFORE = re.compile(
     rf"\b(?:(?:{_THING}|value|reason|type|outcome|output)(?:e?s)?(?: are| is|:|,|(?<!s) of| such as)?"
-    rf"|(?:{_MAKES})(?:e?s)?|called|named|tagged|(?<!such )(?<!same )as(?! an? )|temp(?:orary)? view|accepts|one of"
-    r"|calls?|calling|imports?|defaults? (?:to|is)|set to|becomes?"
+    rf"|(?:{_MAKES})(?:e?s)?|called|named|tagged|(?:[a-z]+(?:ed|ing)|known|it|runs?) as(?! an? )|accepts|one of"
+    r"|temp(?:orary)? view|calls?|calling|imports?|defaults? (?:to|is)|set to|becomes?"
     r"|mark(?:s|ed)(?: it| them)?|(?:grant(?:s|ed)?|access)\b[^.;|]{0,60} to|owned by|pages?|to give|lacks?"
-    r"|extends? \S+ with|new (?:column|field)s?,)\**(?: (?:an?|the|either))? \(?\**$",
+    r"|extends? \S+ with|new (?:column|field)s?,)\**(?: (?:an?|the|either))? \**$"
+    # After most nouns, as in "the policy (`policy_id`)", a bracket holds their column.
+    r"|\b(?:(?:job|task|DAG|test|function|parameter|setting|CTE|topic|metric|helper|macro)s?|values) \(\**$",
     re.IGNORECASE,
 )
 _A_VALUE = re.compile(
@@ -34,6 +36,7 @@ _ACTS = re.compile(
     r"\** (?:runs|reads|writes|returns|calls|fails|finishes|succeeds|completes|starts|loads|builds|raises|sends"
     r"|can (?:read|query|write))\b"
 )
+_A_VERB = re.compile(r"\** (?:are|were|must|should|can|will|[a-z]+s(?<! as)(?<!less)|[=<>]+) ")
 _NO_SUBJECT = re.compile(r"\b(?:in|from|of|on|with|by|null|missing|empty) \**$")
 # "The new `status`" is as likely a new value, and "a new `status` mapping" a new mapping.
 _THE_NEW = re.compile(r"\bthe new \**$", re.IGNORECASE)
@@ -57,6 +60,11 @@ def is_not_there(before: str, after: str) -> bool:
     ):
         return False
     return cues.is_added(before, after) and not _ADDED_TO_A_RESULT.match(after) and not before.endswith(" not add ")
+
+
+def starts_a_clause(before: str, after: str) -> bool:
+    """Of a list's last word, as in "`job` is `load` and `status` is `ok`"."""
+    return bool(_A_VALUE.search(before) and _A_VERB.match(after))
 
 
 def is_something_else(before: str, after: str, title: str) -> bool:

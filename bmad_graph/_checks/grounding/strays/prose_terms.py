@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from bmad_graph._checks.grounding.mentions import Line, title_at
-from bmad_graph._checks.grounding.strays.phrases import is_not_there, is_something_else
+from bmad_graph._checks.grounding.strays.phrases import is_not_there, is_something_else, starts_a_clause
 from bmad_graph._checks.grounding.strays.sql_terms import expression_terms
 from bmad_graph._checks.grounding.strays.term import Term
 
@@ -20,9 +20,10 @@ _A_TABLE_AFTER = re.compile(r"\** (?:table|view)\b")
 _OWNED = re.compile(r"\** (?:in|of) [`*]*([^\W\d]\w*(?:\.\w+)+)")
 _HOLDS = re.compile(
     r"[`*]*(?: \((?:new|proposed)[^()]*\))?(?:[^.;`]{0,60}?\b(?:holds?|has|have|with|contains?|carr(?:y|ies)|stores?"
-    r"|includes?|columns?:?|keyed (?:by|on)|per)(?: an?| the)? | ?\(|: )\**$"
+    r"|includes?|shows?|exposes?|lists?|columns?:?|keyed (?:by|on)|per)(?: an?| the)? | ?\(|: )\**$"
 )
 _BULLET = re.compile(r"\s*(?:[-*+]|\d{1,3}[.)]) +\**")
+_LABEL = re.compile(r"[-*+ ]*(?:\w+ )?(?:keys?|columns|fields|measures|grain)[:*]+ ", re.IGNORECASE)
 _ENTRY_ENDS = re.compile(r"\**(?:$| ?[:(]| [\u2013\u2014-] )")
 _READ_UNDER = re.compile(r"source|input|existing|upstream|from|table")
 _COLUMNS_UNDER = re.compile(r"(?:\w+ )?(?:columns?|fields?|keys?|grain|name)")
@@ -39,7 +40,8 @@ def prose_terms(lines: Sequence[Line], is_new: Callable[[str], bool]) -> Iterato
             built = [each.end for each in line.mentions if "/" not in each.name and is_new(each.name)]
             if not is_listing and (built or line.text.startswith("#") or any("." in m.name for m in line.mentions)):
                 is_under_a_new_table = bool(built)
-            for term, is_an_entry in _terms_on(line, built):
+            label = _LABEL.match(line.text) if is_under_a_new_table else None
+            for term, is_an_entry in _terms_on(line, built, label.end() if label else -1):
                 if is_an_entry:
                     entries.append(term)
                 else:
@@ -48,8 +50,8 @@ def prose_terms(lines: Sequence[Line], is_new: Callable[[str], bool]) -> Iterato
         yield from (replace(each, is_defined=True, listed_with=names) for each in entries)
 
 
-def _terms_on(line: Line, built: list[int]) -> Iterator[tuple[Term, bool]]:
-    """Each with whether it opens a row or a bullet that explains it."""
+def _terms_on(line: Line, built: list[int], label_end: int) -> Iterator[tuple[Term, bool]]:
+    """Each with whether it opens a row or a bullet that explains it. A label may announce a new table's columns."""
     text = line.text
     for span in (each[2] for each in _WORD.finditer(text) if each[2]):
         yield from ((term, False) for term in _in_a_span(span, line.number))
@@ -57,7 +59,7 @@ def _terms_on(line: Line, built: list[int]) -> Iterator[tuple[Term, bool]]:
         start, end = words[0].start(), words[-1].end()
         before, after = text[max(start - _NEARBY, 0) : start], text[end : end + _NEARBY]
         names, owner = tuple(word[1] or word[3] for word in words), _OWNED.match(after)
-        is_made = _is_of_a_new_table(line, start, built) or is_not_there(before, after)
+        is_made = start == label_end or _is_of_a_new_table(line, start, built) or is_not_there(before, after)
         is_other = not owner and is_something_else(before, after, title_at(line.titles, text, start))
         is_other |= _are_values(line, start, len(names) > 1 or after.startswith(" or "))
         term = Term("", line.number, is_made or is_other, () if is_made else names, bool(_A_TABLE_AFTER.match(after)))
@@ -70,7 +72,9 @@ def _lists(text: str) -> list[list[re.Match[str]]]:
     for word in (each for each in _WORD.finditer(text) if not each[2]):
         gap = _IN_A_LIST.fullmatch(text, lists[-1][-1].end(), word.start()) if lists else None
         # In "a `result` of `ok` and a `mark`", the last word is no value.
-        if gap and (not gap["article"] or text.endswith((" a ", " an "), 0, lists[-1][0].start())):
+        before = text[max(lists[-1][0].start() - _NEARBY, 0) : lists[-1][0].start()] if gap else ""
+        is_next = gap and (not gap["article"] or before.endswith((" a ", " an ")))
+        if is_next and not starts_a_clause(before, text[word.end() : word.end() + _NEARBY]):
             lists[-1].append(word)
         else:
             lists.append([word])

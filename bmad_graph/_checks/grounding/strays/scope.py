@@ -28,6 +28,9 @@ class Scope:
     def tables_called(self, name: str) -> list[Table]:
         return [each for each in self._names.tables_called(name) if each.full_name.rpartition(".")[0] in self._schemas]
 
+    def has_schema(self, name: str) -> bool:
+        return any(fold(each).endswith(f".{fold(name)}") for each in self._schemas)
+
     def is_in_style(self, word: str) -> bool:
         """Where columns are in lower case, `NO_SHOW` is a value and `VendorScore` a class."""
         return word.islower() or word.isupper() in self._other_styles
