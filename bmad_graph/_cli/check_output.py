@@ -77,7 +77,8 @@ def notes(checked: Checked) -> Iterator[str]:
     if any(finding.code in ("unknown_name", "doubtful_name") for finding in checked.findings):
         yield (
             "Put (new) or (proposed) after a name that does not exist yet."
-            ' If one is something else, say so once: "the topic sales.refunds", "the dry_run parameter".'
+            ' If one is something else, say so once ("the topic sales.refunds", "the dry_run parameter"),'
+            " or list it on a line of its own: <!-- bmad-graph ignore: client_id, build/* -->"
         )
 
 

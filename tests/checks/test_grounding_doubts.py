@@ -71,6 +71,10 @@ COLUMN_USES = [
     "It has the same grain as `WORD`, as `WORD` shows.",
     "Transfers out of the group (`WORD`).",
     fenced("yaml", "models:\n  - name: dim_vendor\n    columns:\n      - name: WORD"),
+    "Link them where `name` equals `WORD`. Few rows lack a `WORD`.",
+    "Use the `WORD` event time.",
+    fenced("sql", "select sum(WORD) as WORD from {{ ref('dim_vendor') }} where WORD = :WORD"),
+    fenced("python", 'total = F.sum("WORD").alias("WORD")'),
     "A missing `WORD` fails the load.",
     "The report outputs `vendor_id`, `name` and `WORD`.",
     "| Output | Derived from |\n|---|---|\n| `spend_eur` | `WORD` |",
@@ -151,6 +155,10 @@ def test_one_definition_holds_here_and_in_later_documents(flagged, text):
         ("Accept `invoices.total_due` as the measure.", "prod.erp.invoices.total_due"),
         ("Unlike `core.rates`, core.fx_monthly is late, says `core.version`.", "core.fx_monthly"),
         (fenced("yaml", "models:\n  - name: int_spend\n  - name: payees"), "payees"),
+        ("Compare `mdm.parties.tax_id`.", "mdm.parties"),
+        (fenced("mermaid", "sequenceDiagram\n  participant E as erp.payee_log"), "erp.payee_log"),
+        (fenced("yaml", "config: ${workspace.file_path}/settings/live.toml"), "settings/live.toml"),
+        (fenced("python", 'frame.select(tidy("surname"))'), "surname"),
         ("See `finance.invoices`.", "finance.invoices"),
         (fenced("sql", "select * from {{ ref('payees') }}"), "payees"),
         (
@@ -176,6 +184,18 @@ def test_tables_and_files_can_be_doubtful_too(flagged, text, name):
         "## Stack\n\nWe use `react`, `vite` and Node.js.",
         "See `user.name`, `recon.tolerance_s`, `self.status`, docs.example.com and `invoices.shape`.",
         "Read the window from `readmissions.window_days`.",
+        "dbt writes `target/run_results.json`. See [the guide][my_guide], `coalesce` and `date_trunc`.",
+        "## Auth\n\nSend `client_id`, `access_token` and `refresh_token`.",
+        "The topic `erp.refunds` is new to us. Consumers of `erp.refunds` read `erp.refunds` once.",
+        "The `dim_vendor.created` and `dim_vendor.blocked` events, the `dim_vendor.read` scope, `dim_vendor.length`.",
+        "`hired_on` in `staff` is shown.",
+        "`net_total` and `tax_total` (both new)",
+        fenced("sql", f"SELECT CONVERT(nvarchar, name) FROM {T} WITH (NOLOCK);\nSELECT * FROM {T}.snapshots"),
+        fenced("sql", "SELECT column_name FROM prod.information_schema.columns"),
+        fenced(
+            "sql", f"SELECT window.start, name:device.os_name, filter(status, a -> a.zip_code), name.given FROM {T}"
+        ),
+        fenced("sql", f"SELECT sum(n) AS n, count(*) AS count FROM (SELECT 1 AS n FROM {T} WHERE name = :who)"),
         "`make backtest MODEL=waste`, `tests::test_load` and `merge_into()`.",
         "The plan is in `prd.md`, the pack in `_bmad/bmm/config.yaml`, and the data in `/Volumes/a/b.json`.",
         fenced("python", 'a.join(b, "vendor_id", "left_anti").where(F.col("status") == "on_hold")\nresponse.json()'),
@@ -215,7 +235,34 @@ def test_a_word_is_reported_once_with_its_lines_and_its_likeliest_table(flagged)
 
 def test_a_word_far_from_any_table_has_a_suggestion_too(flagged):
     (claim,) = flagged("Sort by `vendor_ids`.")
-    assert claim.describe().endswith("nothing says what it is. Did you mean vendor_id?")
+    assert claim.describe().endswith("they don't define it. Did you mean vendor_id?")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        fenced("sql", f"SELECT name, SUM(tax_due) AS tax_due FROM {T} GROUP BY 1"),
+        fenced("sql", f"SELECT COALESCE(tax_due, 0) tax_due FROM {T}"),
+        fenced("sql", f"SELECT name FROM {T} WHERE tax_due = :tax_due"),
+        fenced("python", f'spark.table("{T}").agg(F.sum("tax_due").alias("tax_due"))'),
+        fenced("python", f'spark.table("{T}").withColumn("tax_due", F.round(F.col("tax_due")))'),
+        fenced("python", f'spark.sql("select name,\\n tax_due from {T}")'),
+    ],
+)
+def test_an_alias_or_a_parameter_of_its_own_name_does_not_make_a_column(flagged, code):
+    assert [(claim.verdict.name, claim.verdict.standing) for claim in flagged(code)] == [(f"{T}.tax_due", "absent")]
+
+
+def test_a_comment_takes_names_out_of_the_check(flagged):
+    text = f"Read `erp.bids`, `{T}.grade`, `sent_time`, `src/app/made.py` and `erp.gone`."
+    comment = "<!-- bmad-graph ignore: erp.bids, GRADE,\n  `sent_*`, src/app/* -->"
+    assert len(flagged(text)) == len(flagged(f"{text} Write `{comment}` to hide them.")) == 5
+    assert [claim.verdict.name for claim in flagged(f"{text}\n\n{comment}")] == ["erp.gone"]
+    assert [claim.verdict.name for claim in flagged(text, earlier=[comment])] == ["erp.gone"]
+
+
+def test_an_ending_in_common_is_no_reason_for_a_suggestion(flagged):
+    assert [claim.verdict.near for claim in flagged(f"`{T}.trace_id`, `{T}.taxid`")] == [(), ("tax_id",)]
 
 
 TREE = """\

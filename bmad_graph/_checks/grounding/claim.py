@@ -40,7 +40,9 @@ class Claim:
         if self.verdict.standing != "doubtful":
             return f"The {kind} {name} is not in the {place}.{suggestion}"
         if kind == "name":
-            return f"{name} is no table or column of the schemas named here, and nothing says what it is.{suggestion}"
+            return (
+                f"{name} is not a table or a column in these documents' schemas, and they don't define it.{suggestion}"
+            )
         if kind == "column":
             table, _, word = name.rpartition(".")
             return f"{word} looks like a column, but {table} has none of that name.{suggestion}"

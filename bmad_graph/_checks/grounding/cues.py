@@ -3,6 +3,8 @@
 import re
 from typing import Literal
 
+from bmad_graph._checks.grounding.ordinary import HAPPENING
+
 Cue = Literal["table", "data", "other", ""]
 """It is called a table, is read or written like one, or is called something else, such as a topic."""
 
@@ -50,16 +52,17 @@ _OTHER = (
     r"|logger|variable|parameter|span|archive|file)s?"
 )
 _OTHER_BEFORE = re.compile(
-    rf"\b(?:{_OTHER}(?::| called| named)?|calls?|calling|imports?|emits?|subscribes? to|(?:config|cache) key"
+    rf"\b(?:{_OTHER}(?::| called| named)?|calls?|calling|imports?|emits?|subscribes? to|(?:config|cache|i18n) key"
     r"|(?:[Tt]he|Airflow|Databricks) (?:job|task|DAG)|DAG|(?:job|task|workflow|role|group) (?:called|named)"
     rf"|(?:OAuth|API) scopes?) {_OPENING}",
     re.IGNORECASE,
 )
 # "`erp.log` events" are as likely a table's rows.
 _OTHER_AFTER = re.compile(
-    rf"{_CLOSING} (?:(?:Kafka )?{_OTHER.removesuffix('s?')}|(?:OAuth|API) scope|DAG|in Airflow"
+    rf"{_CLOSING} (?:(?:Kafka )?{_OTHER.removesuffix('s?')}|(?:OAuth |API )?scope|DAG|in Airflow"
     r"|(?:from|on) (?:the )?(?:\w+ )?(?:classpath|disk|payload))\b(?! (?:data|rows|log|column|count))"
 )
+_EVENTS = re.compile(r"`?(?:(?:,|,? and|,? or) `[\w.]+`)* (?:events|topics)\b")
 
 
 def cue(before: str, after: str, setting: str) -> Cue:
@@ -74,6 +77,11 @@ def cue(before: str, after: str, setting: str) -> Cue:
     if _OTHER_AFTER.match(after):
         return "other"
     return "data" if _DATA_BEFORE.search(before) else "other" if _OTHER_BEFORE.search(before) else ""
+
+
+def cue_of_an_event(name: str, after: str) -> Cue:
+    """`orders.created` is no column where the sentence goes on to speak of events."""
+    return "other" if HAPPENING.fullmatch(name.rpartition(".")[2]) and _EVENTS.match(after) else ""
 
 
 def cue_of_heading(title: str) -> Cue:

@@ -6,6 +6,7 @@ from functools import cache
 
 from bmad_graph._checks.grounding.claim import Claim, Verdict
 from bmad_graph._checks.grounding.drawn_trees import drawn_paths
+from bmad_graph._checks.grounding.exemptions import Exemptions
 from bmad_graph._checks.grounding.file_names import FileNames
 from bmad_graph._checks.grounding.loose_columns import loose_columns
 from bmad_graph._checks.grounding.mentions import Line, Mention, is_dotted, read_lines
@@ -25,9 +26,9 @@ class Grounding:
     ) -> None:
         self._tables = TableNames(sources.catalogs) if sources.has_catalogs else None
         self._files = FileNames(sources.files, is_elsewhere) if sources.has_repositories else None
-        texts = list(earlier)
-        self._earlier = frozenset(mark for text in texts for mark in marked_new(text))
-        self._glossary = Glossary(texts, NewNames(self._earlier), self._tables) if self._tables else None
+        self._texts = list(earlier)
+        self._earlier = frozenset(mark for text in self._texts for mark in marked_new(text))
+        self._glossary = Glossary(self._texts, NewNames(self._earlier), self._tables) if self._tables else None
         self._judge = cache(self._judge_anywhere)
         self._claims: dict[str, list[Claim]] = {}
 
@@ -40,6 +41,8 @@ class Grounding:
     def _read_claims(self, markdown: str) -> list[Claim]:
         lines = list(read_lines(markdown))
         in_use = frozenset(self._tables.named_in(lines) if self._tables else ())
+        exempt = Exemptions([*self._texts, markdown])
+        lines = [_with_cues(line, exempt.called_otherwise) for line in lines]
         judged = {line.number: dict(self._verdicts(line, in_use)) for line in lines}
         columns = _columns_of(in_use, self._tables) if self._tables else set()
         loose = list(loose_columns(lines, judged, self._tables, in_use, columns)) if self._tables else []
@@ -64,7 +67,8 @@ class Grounding:
             found = [*((n, each) for n, each in found if n not in drawn or each.kind != "file"), *drawn.items()]
         places: dict[Verdict, dict[int, None]] = {}
         for number, verdict in sorted(found, key=lambda each: each[0]):
-            places.setdefault(verdict, {})[number] = None
+            if verdict.standing == "found" or not exempt.ignores(verdict):
+                places.setdefault(verdict, {})[number] = None
         return [Claim(verdict, tuple(numbers)) for verdict, numbers in places.items()]
 
     def listed(self, tables: Iterable[str], files: Iterable[str]) -> Iterator[Verdict]:
@@ -97,6 +101,14 @@ class Grounding:
 
 def _columns_of(tables: Iterable[str], names: TableNames) -> set[str]:
     return {fold(column.name) for name in tables for table in names.tables_called(name) for column in table.columns}
+
+
+def _with_cues(line: Line, called_otherwise: frozenset[str]) -> Line:
+    """What is called a topic once is a topic throughout, except where it is called a table."""
+    if called_otherwise.isdisjoint(each.name for each in line.mentions):
+        return line
+    others = {each for each in line.mentions if each.name in called_otherwise and not each.is_called_a_table}
+    return replace(line, mentions=[replace(each, cue="other") if each in others else each for each in line.mentions])
 
 
 def _without_alias(mention: Mention, line: Line) -> str:

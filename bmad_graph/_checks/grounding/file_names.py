@@ -19,6 +19,8 @@ _SOURCES = _PROGRAMS | {
 _AT_A_ROOT = _PROGRAMS | {".cfg", ".ini", ".json", ".lock", ".sh", ".tf", ".toml", ".txt", ".yaml", ".yml"}
 _RELATIVE = re.compile(r"\.?\w[\w./-]*")
 _NOT_A_REPOSITORYS = re.compile(r"[._]?bmad|[\w-]+(\.[\w-]+)+/|(path|your|example)[/_-]|\.(claude|agents|cursor)/")
+_BUILT = re.compile(r"(?:target|dist|dbt_packages|node_modules|\.venv|\.databricks|__pycache__)/")
+"""Tools write these, and git ignores them."""
 _PLANNING = re.compile(r"prd|architecture|epic|stor(y|ies)|brief|\bux\b|sprint|research|spec\b|context|artifacts|index")
 """Documents that a pack writes, or will."""
 
@@ -34,6 +36,8 @@ class FileNames:
 
     def judge(self, mention: Mention) -> Verdict | None:
         path, starts_elsewhere = re.sub(r"^(?:\.\.?/)+", "", mention.name), mention.name.startswith("../")
+        if _BUILT.match(path):
+            return None
         is_written_out = mention.setting in ("prose", "span") and not starts_elsewhere
         if is_written_out and self._is_a_path(path, mention.setting == "span"):
             return self.look_up(path)

@@ -149,7 +149,17 @@ class _Reader(ast.NodeVisitor):
 
 def _defined_by(call: ast.Call) -> Iterator[str]:
     for text, _ in _texts(call.args[_DEFINES.get(_name(call), 0) :]):
-        yield from [text] if _name(call) in _DEFINES else _ALIAS_IN_SQL.findall(text)
+        if _name(call) not in _DEFINES:
+            yield from _ALIAS_IN_SQL.findall(text)
+        elif not _reads(call, text):
+            yield text
+
+
+def _reads(call: ast.Call, name: str) -> bool:
+    """As in `F.sum("tax").alias("tax")`, where the alias does not make the column."""
+    sources = [call.func] if _name(call) == "alias" else call.args[1:] if _name(call) == "withColumn" else []
+    reading = (each for source in sources for each in _calls(source) if _READS_A_COLUMN.fullmatch(_name(each)))
+    return any(text == name for each in reading for text, _ in _texts(each.args[:1]))
 
 
 def _names_its_columns(call: ast.Call, aliases: Collection[str]) -> bool:

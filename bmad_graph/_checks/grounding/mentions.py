@@ -19,6 +19,7 @@ Setting = Literal["prose", "span", "sql", "code"]
 _TOKEN = re.compile(r"[\w./@$%{}~+-]+(?:(?<=[_.])[*<][\w./<>*-]*)?")
 _DOTTED = re.compile(r"[^\W\d][\w-]*(?:\.\w[\w* -]*)+")
 _PATH = re.compile(r"(?:\./|(?:\.\./)+)?\.?\w[\w.+-]*(?:/[\w.+-]+)*/?")
+_FOLDER_VARIABLE = re.compile(r"^\$\{workspace\.\w+\}/")
 _ADDRESS = re.compile(r"\b[a-z][a-z\d+]{1,15}:(?://|/)[^\s`)|\"']+")
 _UNDERSCORED = re.compile(r"`[^`]*`|(?<![\w\\./])(_{1,3})(?=\S)((?:`[^`]*`|[^`]){1,300}?)(?<![\s\\])\1(?![./]?\w)")
 _LISTS_TABLES = re.compile(r"[#*\s]*(?:(?:source|input|upstream|existing) )?tables(?: used| read)?[:*\s]*", re.I)
@@ -207,7 +208,9 @@ def _mentions(text: str, setting: Setting, titles: tuple[str, ...]) -> Iterator[
                 is_denied=cues.is_denied(before, after),
                 is_call=after.startswith("("),
                 is_quoted=before[-1:] in ("'", '"') or before.endswith(": "),
-                cue=cues.cue(before, after, here) or cues.cue_of_heading(title_at(titles, text, start)),
+                cue=cues.cue_of_an_event(name, after)
+                or cues.cue(before, after, here)
+                or cues.cue_of_heading(title_at(titles, text, start)),
                 more_words=more[0] if (more := _MORE_WORDS.match(after)) else "",
             )
 
@@ -217,6 +220,8 @@ def _name(written: str, after: str, setting: Setting) -> str:
         name = _PLACEHOLDER.sub("*", written).replace(_SPACE_IN_A_NAME, " ")
         if is_dotted(name):
             return name + "*" * (setting == "span" and after.startswith("*`"))
+    # Like `..`, a variable stands for a folder that is not known here.
+    written = _FOLDER_VARIABLE.sub("../", written) if setting == "code" else written
     return written if _PATH.fullmatch(written) else ""
 
 

@@ -30,7 +30,10 @@ HIDDEN_COLUMN = re.compile(
     r"|table_suffix)|input__file__name|[cx]m(?:in|ax)|ctid|tableoid"
 )
 """Those that Spark, its table formats, BigQuery and Postgres give a table, and no catalog lists."""
-OF_A_DATA_FRAME = frozenset({"columns", "dtypes", "empty", "iloc", "index", "loc", "rdd", "schema", "shape", "write"})
+OF_A_DATA_FRAME = frozenset(
+    {"columns", "dtypes", "empty", "iloc", "index", "loc", "rdd", "schema", "shape", "write"}
+    | {"length", "to_csv", "to_dict"}
+)
 HAPPENING = re.compile(r"[a-z]{3,}ed|sent|paid|v\d+")
 """How the name of an event or a topic ends."""
 OF_THE_TRADE = re.compile(
@@ -38,5 +41,9 @@ OF_THE_TRADE = re.compile(
     r"|make|master|merge|mlflow|mypy|none|npm|numpy|overwrite|pandas|parquet|pip|poetry|prod|production|pyspark|pytest"
     r"|python|ruff|silver|spark|sqlfluff|staging|terraform|test|uat|unique|upsert|view|csv|json|yaml|not_null|snake_case"
     r"|accepted_values|relationships|dbt_(?:utils|task|valid_\w+)|hive_metastore|information_schema|row_number|dense_rank|try_\w+|left_anti"
+    r"|avg|coalesce|count|date_(?:add|diff|sub|trunc)|datediff|lag|max|min|nullif|sum|pg_\w+|node_modules|catchup"
+    r"|unique_key|on_schema_change|(?:aws|databricks)_(?:region|host|token)|database_url|log_level"
 )
-"""Tools, modes and environments that data teams put in backticks."""
+"""Tools, functions, modes and settings that data teams put in backticks."""
+OF_ICEBERG = frozenset({"changes", "files", "history", "manifests", "partitions", "refs", "snapshots"})
+"""The tables of metadata that follow a table's name."""

@@ -36,12 +36,13 @@ KEYWORDS = STARTS | frozenset(
     isodow isoweek join leading limit localtime localtimestamp matched microsecond millisecond minute minutes month
     months null order partition quarter range recursive regexp replace rlike rollup rowid rownum rows second seconds
     session_user similar some sysdate time timestamp top trailing true unbounded union update user week weeks with year
-    years bigint boolean decimal double float int integer string text varchar dd mm yy yyyy
+    years bigint boolean decimal double float int integer string text varchar dd mm yy yyyy nvarchar datetime2 nolock
     """.split()  # noqa: SIM905
 )
 _CLAUSES = frozenset({"select", "where", "group", "order", "having", "qualify", "window", "set", "limit"})
 # These bring in names that no table has.
 _NOT_READ = frozenset({"lateral", "pivot", "unpivot", "unnest", "values", "match_recognize", "function", "procedure"})
+_LONGEST_ITEM = 80
 
 Token = tuple[str, str, int]
 """Its kind, its text and its line."""
@@ -94,7 +95,7 @@ def _pieces(lines: Sequence[Line]) -> Iterator[tuple[str, int]]:
         if setting == "sql":
             yield text, block[0].number
         elif setting == "code":
-            text = _ADJACENT_STRINGS.sub(r"\1", text)
+            text = _ADJACENT_STRINGS.sub(r"\1", text).replace("\\n", " ")
             # A query that is put together from pieces may join more tables than its first shows.
             for match in () if _ADDED_STRING.search(text) else _IN_A_STRING.finditer(text):
                 yield match[2], block[0].number + text.count("\n", 0, match.start(2))
@@ -124,10 +125,10 @@ def _read(tokens: list[Token]) -> Statement | None:
         elif kind == "word" and text.rpartition(".")[0] in of_ctes and not text.endswith("*"):
             if (column := written.rpartition(".")[2]).lower() not in KEYWORDS:
                 statement.words.append((column, number))
-        elif kind != "word" or "." in text or text in KEYWORDS:
+        elif kind != "word" or "." in text or text in KEYWORDS or before == ":":
             continue
         elif before not in STARTS or after == ["as", "("] or after[:1] in (["->"], ["=>"]):
-            defined.add(text)
+            defined |= set() if before not in STARTS and keeps_its_name(texts, at) else {text}
         elif after[:1] not in (["("], ["''"]) and text.strip("_"):
             statement.words.append((written, number))
     statement.tables = [name for name in statement.tables if name.lower() not in ctes]
@@ -149,6 +150,18 @@ def _moves(clauses: list[str], text: str, before: str, is_read: bool) -> bool:
     else:
         return False
     return True
+
+
+def keeps_its_name(texts: list[str], alias: int) -> bool:
+    """As in `sum(tax) AS tax`, where the alias does not make the column."""
+    depth = 0
+    for at in range(alias - 1, max(alias - _LONGEST_ITEM, -1), -1):
+        depth += (texts[at] == ")") - (texts[at] == "(")
+        if depth < 0 or texts[at] in ("select", "from", "join") or (texts[at] == "," and not depth):
+            return False
+        if texts[at] == texts[alias] and texts[at + 1] != "(":
+            return True
+    return False
 
 
 def _aliases_of(ctes: set[str], texts: list[str]) -> set[str]:

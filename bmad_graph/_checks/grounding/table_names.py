@@ -15,6 +15,7 @@ from bmad_graph._checks.grounding.ordinary import (
     HIDDEN_COLUMN,
     HOST_ENDING,
     OF_A_DATA_FRAME,
+    OF_ICEBERG,
 )
 from bmad_graph._checks.grounding.places import WAREHOUSE_NAME, Places, is_about_data
 from bmad_graph._discovery.catalogs.known import Catalogs
@@ -24,6 +25,8 @@ from bmad_graph._errors import SourceError
 
 MAX_LIVE_LOOKUPS = 200
 MAX_CATALOGS_ASKED = 4
+
+_AFFIXES = frozenset({"at", "by", "code", "date", "flag", "has", "id", "is", "key", "no", "of", "on", "ts"})
 
 
 class TableNames:
@@ -58,6 +61,8 @@ class TableNames:
         if self._is_something_else(parts, mention):
             return None
         for tables, rest in self._readings(parts):
+            if mention.setting == "sql" and mention.is_called_a_table and len(parts) > 3 and rest[0] in OF_ICEBERG:
+                return _found(tables, None)
             # `user.email` is about a table only where the document has made that plain.
             used = [table for table in tables if table.full_name in in_use]
             is_a_column = is_about_data(mention) and mention.cue != "other" and rest[0] not in OF_A_DATA_FRAME
@@ -89,8 +94,8 @@ class TableNames:
             standing = "unverified"
         table = _likeliest(tables, column)
         names = {fold(each.name): each.name for each in table.columns}
-        words = set(split_words(column))
-        near = get_close_matches(fold(column), names) or [name for name in names if words & {*split_words(name)}]
+        alike = [name for name in names if _are_alike(column, names[name])]
+        near = get_close_matches(fold(column), alike) or alike
         return Verdict("column", f"{table.full_name}.{column}", standing, tuple(names[name] for name in near[:3]))
 
     def tables_called(self, name: str) -> list[Table]:
@@ -197,6 +202,14 @@ def _found(tables: Sequence[Table], column: str | None) -> Verdict | None:
     fits = fnmatchcase if "*" in column else str.__eq__
     names = (f"{t.full_name}.{c.name}" for t in tables for c in t.columns if fits(fold(c.name), fold(column)))
     return next((Verdict("column", name, "found") for name in names), None)
+
+
+def _are_alike(column: str, other: str) -> bool:
+    """By more than an ending such as `_id`."""
+    own, others = ([w for w in split_words(each) if w not in _AFFIXES] or [fold(each)] for each in (column, other))
+    return bool({*own} & {*others} or get_close_matches("".join(own), ["".join(others)], cutoff=0.7)) or bool(
+        get_close_matches(fold(column), [fold(other)], cutoff=0.8)
+    )
 
 
 def _likeliest(tables: Sequence[Table], column: str) -> Table:

@@ -8,11 +8,12 @@ from functools import cached_property
 from bmad_graph._checks.grounding import ordinary
 from bmad_graph._checks.grounding.claim import Judged, Verdict
 from bmad_graph._checks.grounding.listed_columns import TYPE
-from bmad_graph._checks.grounding.mentions import Line, Mention, is_dotted
+from bmad_graph._checks.grounding.mentions import Line, is_dotted
 from bmad_graph._checks.grounding.new_names import NewNames
 from bmad_graph._checks.grounding.sql_columns import KEYWORDS
 from bmad_graph._checks.grounding.strays.glossary import Glossary, terms_in
-from bmad_graph._checks.grounding.strays.scope import Scope
+from bmad_graph._checks.grounding.strays.half_real import HalfRealNames
+from bmad_graph._checks.grounding.strays.scope import scope_of
 from bmad_graph._checks.grounding.strays.term import Term
 from bmad_graph._checks.grounding.table_names import TableNames
 from bmad_graph._discovery.search.query import fold
@@ -35,8 +36,7 @@ class Doubts:
         self._lines = {line.number: line for line in lines}
         self._judged, self._names, self._new, self._earlier = judged, names, new, earlier
         self._terms = list(terms_in(lines, new))
-        bare = (term.name for term in self._terms if term.is_a_table or ("_" in term.name and not term.is_defined))
-        self._scope = Scope([*names.named_in(lines), *bare], names, earlier)
+        self._scope = scope_of(lines, self._terms, names, earlier)
 
     def find(self, reported: Collection[str]) -> Iterator[tuple[int, Verdict]]:
         """Each with its line. `reported` holds the words that have a verdict already."""
@@ -49,9 +49,10 @@ class Doubts:
         for term, verdict in sorted(judged, key=lambda each: each[1].kind == "name"):
             best.setdefault(term.name, verdict)
         yield from ((term.line, best[term.name]) for term, _ in judged)
+        half_real = HalfRealNames(self._scope, self._names, self._new, lambda word: word in self._defined)
         for line in (each for each in self._lines.values() if each.setting == "prose" or each.language == "mermaid"):
             for mention in (each for each in line.mentions if each not in self._judged[line.number]):
-                if is_dotted(mention.name) and (verdict := self._judge_dotted(mention)):
+                if is_dotted(mention.name) and (verdict := half_real.judge(mention)):
                     yield line.number, replace(verdict, standing="doubtful")
 
     def _is_stray(self, term: Term) -> bool:
@@ -60,7 +61,9 @@ class Doubts:
             return False
         if word in KEYWORDS or _NEVER_A_NAME.fullmatch(word) or self._new.marks(word) or self._names.is_a_place(word):
             return False
-        if word.isalpha() and not (term.is_a_table or term.line in self._about_data):
+        if fold(term.owner) in self._scope.columns and term.owner.lower() not in self._lines[term.line].aliases:
+            return False  # A struct's field.
+        if not (term.is_a_table or term.line in self._about_data or (not word.isalpha() and self._is_about_data)):
             return False
         return word not in self._defined and ("." in term.owner or not self._scope.has_column(word))
 
@@ -82,35 +85,6 @@ class Doubts:
             return None
         return Verdict("name", term.name, "doubtful", self._scope.names_like(term.name))
 
-    def _judge_dotted(self, mention: Mention) -> Verdict | None:
-        """Nothing around it says that it is about data, so one of its parts must be real."""
-        first, second, *rest = parts = mention.name.split(".")
-        last = fold(parts[-1])
-        if mention.cue == "other" or mention.is_call or mention.is_denied:
-            return None
-        if ordinary.FILE_ENDING.fullmatch(last) or ordinary.HOST_ENDING.fullmatch(last) or self._new.marks(first):
-            return None
-        if last in ordinary.OF_A_DATA_FRAME or self._new.covers_table(mention.name):
-            return None
-        if ordinary.OBJECT.fullmatch(fold(first)):
-            is_a_table = self._scope.has_schema(first) and not ordinary.ATTRIBUTE.fullmatch(fold(second))
-            return Verdict("table", mention.name, "absent", self._scope.names_like(second)) if is_a_table else None
-        return self._judge_half_real(first, second, rest)
-
-    def _judge_half_real(self, first: str, second: str, rest: list[str]) -> Verdict | None:
-        if not rest and (tables := self._scope.tables_called(first)):
-            verdict = self._names.judge_column(tables, second)
-            is_new = self._new.covers_name(verdict.name, is_column=True)
-            return verdict if verdict.standing == "absent" and not is_new else None
-        if len(first) < 3 or not self._scope.is_in_style(first) or self._names.is_a_place(first):
-            return None
-        if fold(first) in self._defined or self._scope.has_column(fold(first)):
-            return None
-        if not rest and self._scope.has_column(fold(second)):
-            return Verdict("table", first, "absent", self._scope.names_like(first))
-        namesakes = tuple(table.full_name for table in self._scope.tables_called(second)[:3])
-        return Verdict("table", f"{first}.{second}", "absent", namesakes) if namesakes else None
-
     def _is_a_definition(self, term: Term) -> bool:
         listed = term.listed_with[:_MOST_IN_A_LIST] if term.is_defined else ()
         real = sum(fold(name) in self._scope.names for name in listed)
@@ -129,6 +103,12 @@ class Doubts:
         verdicts = (verdict for each in self._judged.values() for verdict in each.values())
         is_unread = any(each.kind == "table" and each.standing == "unverified" for each in verdicts)
         return is_unread or any(table.has_more_columns or not table.columns for table in self._scope.tables)
+
+    @cached_property
+    def _is_about_data(self) -> bool:
+        """Whether at least half of the identifiers that it uses are real. An application's design has many others."""
+        used = {fold(term.name) for term in self._terms if not term.is_defined and "_" in term.name} - self._defined
+        return 2 * len(used & self._scope.names.keys()) + len(self._scope.tables) >= len(used)
 
     @cached_property
     def _about_data(self) -> set[int]:

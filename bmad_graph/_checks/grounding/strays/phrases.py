@@ -17,20 +17,21 @@ _CALLED_BEFORE = re.compile(
     rf"\b(?:(?:{_THING}|value|reason|type|outcome|output)(?:e?s)?(?: are| is|:|,|(?<!s) of| such as)?"
     rf"|(?:{_MAKES})(?:e?s)?|called|named|tagged|(?:[a-z]+(?:ed|ing)|known|it|runs?) as(?! an? )|accepts|one of"
     r"|temp(?:orary)? view|calls?|calling|imports?|defaults? (?:to|is)|set to|becomes?"
-    r"|mark(?:s|ed)(?: it| them)?|(?:grant(?:s|ed)?|access)\b[^.;|]{0,60} to|owned by|pages?|to give|lacks?"
-    r"|extends? \S+ with|new (?:column|field)s?,)\**(?: (?:an?|the|either))? \**$"
+    r"|mark(?:s|ed)(?: it| them)?|(?:grant(?:s|ed)?|access)\b[^.;|]{0,60} to|owned by|pages?|to give"
+    r"|extends? \S+ with|new (?:column|field)s?,|(?<=` )lacks?|table lacks)\**(?: (?:an?|the|either))? \**$"
     # After most nouns, as in "the policy (`policy_id`)", a bracket holds their column.
     r"|\b(?:(?:job|task|DAG|test|function|parameter|setting|CTE|topic|metric|helper|macro)s?|values) \(\**$",
     re.IGNORECASE,
 )
 _A_VALUE = re.compile(
-    r"(?:`(?: column| field)?(?:,? which)? (?:is|are|be|equals|==?|in \()(?: not| still| now)?(?: either)? ?"
+    r"(?:`(?: column| field)?(?:,? which)? (?:is|are|be|in \()(?: not| still| now)?(?: either)? ?"
     r"|\ban? `\w+` of |`\w+`(?: \(|: ))\**$"
 )
 _CALLED_AFTER = re.compile(
     r"\** (?:(?!(?:and|or|in|of|for|to|the|an?|is|are|per|by|on|at|from|with|as|[a-z]+s)\b)[A-Za-z]+ )?"
-    rf"(?:{_THING}|event)\b(?!-)|\** (?:(?:{_THING})s|rows|records)\b"
-    r"| (?:in|from) `?[\w./-]+\.(?:py|scala|ya?ml|toml|json)\b| \((?:default|optional)\b"
+    rf"(?:{_THING}|event(?! (?:time|date))|cookie|trigger|resource|claim|JSON key)\b(?!-)"
+    rf"|\** (?:(?:{_THING})s|rows|records)\b"
+    r"| (?:in|from) `?[\w./-]+\.(?:py|scala|ya?ml|toml|json)\b| \((?:default|optional|(?:both|all) new)\b"
 )
 _ACTS = re.compile(
     r"\** (?:runs|reads|writes|returns|calls|fails|finishes|succeeds|completes|starts|loads|builds|raises|sends"

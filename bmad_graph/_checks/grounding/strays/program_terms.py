@@ -38,6 +38,7 @@ class _Bracket:
     owner: str
     """The function, variable or key that it belongs to."""
     is_a_call: bool = False
+    makes_a_column: bool = False
     commas: int = 0
     listed: list[Term] = field(default_factory=list)
 
@@ -47,6 +48,13 @@ class _Bracket:
 
 
 def program_terms(code: str, number: int) -> Iterator[Term]:
+    terms = list(_terms(code.replace("\\n", " "), number))
+    # In `tax = F.sum("tax").alias("tax")`, nothing makes the column.
+    read = {(term.name, term.line) for term in terms if not term.is_defined}
+    return (term for term in terms if not term.is_defined or (term.name, term.line) not in read)
+
+
+def _terms(code: str, number: int) -> Iterator[Term]:
     brackets, recent, position = [_Bracket("")], [""] * _LOOK_BACK, 0
     for token in _TOKEN.finditer(code):
         number, position = number + code.count("\n", position, token.start()), token.start()
@@ -72,7 +80,7 @@ def program_terms(code: str, number: int) -> Iterator[Term]:
 def _opened(bracket: str, before: str, owner: str, following: str, outer: _Bracket) -> _Bracket:
     is_after_a_name = before.isidentifier() and before not in ("in", "return")
     if bracket == "(" and is_after_a_name:
-        return _Bracket(before, is_a_call=True)
+        return _Bracket(before, is_a_call=True, makes_a_column=outer.owner in ("select", "withColumn", "agg"))
     if bracket == "[" and (is_after_a_name or before in (")", "]")):
         is_read = (not is_after_a_name or _may_be_a_frame(before)) and not re.match(r"[^\]\n]*\] = ", following)
         return _Bracket("col" * is_read)
@@ -96,7 +104,9 @@ def _in_a_string(text: str, number: int, key: str, inner: _Bracket) -> Iterator[
         yield Term(text, number, is_defined=True)
     elif text.isidentifier():
         # A function of the project's own may take anything. So may a list, whose other words then decide.
-        inner.listed.append(Term(text, number, is_defined=not (inner.is_a_call and "_" in text)))
+        inner.listed.append(
+            Term(text, number, is_defined=not (inner.makes_a_column or (inner.is_a_call and "_" in text)))
+        )
 
 
 def _is_a_column(word: str, recent: list[str], following: str, brackets: list[_Bracket]) -> bool:

@@ -10,7 +10,7 @@ from bmad_graph._checks.grounding.strays.phrases import is_not_there, is_somethi
 from bmad_graph._checks.grounding.strays.sql_terms import expression_terms
 from bmad_graph._checks.grounding.strays.term import Term
 
-_WORD = re.compile(r"`([^\W\d]\w*)`|`([^`]+)`|(?<![\w./@#$%{<:=-])([^\W\d_]++\d*+_\w*[^\W_])(?![\w/(@=*-]|\.\w)")
+_WORD = re.compile(r"`([^\W\d]\w*)`|`([^`]+)`|(?<![\w./@#$%{<:=\[-])([^\W\d_]++\d*+_\w*[^\W_])(?![\w/(@=*-]|\.\w)")
 _SETTING = re.compile(r"(?:--)?\w+(?:: |=)[^'\"]*")
 _EXPRESSION = re.compile(
     r"[<>(,]|=[ ']| [-+*/] | (?:is|in|like|between|desc|asc|and|or)\b|^(?:not|distinct) | by ", re.I

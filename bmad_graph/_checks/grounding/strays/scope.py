@@ -1,11 +1,13 @@
 """The part of the catalog that a document is about. In a large warehouse, almost any word is some table's column."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import cache, cached_property
 
+from bmad_graph._checks.grounding.mentions import Line
 from bmad_graph._checks.grounding.strays.glossary import Glossary
+from bmad_graph._checks.grounding.strays.term import Term
 from bmad_graph._checks.grounding.table_names import TableNames
 from bmad_graph._discovery.search.query import fold
 from bmad_graph._discovery.tables import Table
@@ -33,7 +35,8 @@ class Scope:
 
     def is_in_style(self, word: str) -> bool:
         """Where columns are in lower case, `NO_SHOW` is a value and `VendorScore` a class."""
-        return word.islower() or word.isupper() in self._other_styles
+        is_an_acronym = word.isupper() and "_" not in word
+        return word.islower() or (word.isupper() in self._other_styles and not is_an_acronym)
 
     def names_like(self, word: str) -> tuple[str, ...]:
         if word not in self._suggested and len(self._suggested) < _MOST_SUGGESTIONS:
@@ -55,3 +58,12 @@ class Scope:
     @cached_property
     def _schemas(self) -> set[str]:
         return {table.full_name.rpartition(".")[0] for table in self.tables} | self._earlier.schemas
+
+
+def scope_of(lines: Sequence[Line], terms: Sequence[Term], names: TableNames, earlier: Glossary) -> Scope:
+    bare = (term.name for term in terms if term.is_a_table or ("_" in term.name and not term.is_defined))
+    scope = Scope([*names.named_in(lines), *bare], names, earlier)
+    if not scope.tables:
+        return scope  # A plain word is too often some table's name to show that a document is about the catalog.
+    plain = (t.name for t in terms if t.name.isalpha() and not t.is_defined and fold(t.name) not in scope.names)
+    return Scope([*(table.full_name for table in scope.tables), *plain], names, earlier)

@@ -2,15 +2,24 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from bmad_graph._checks.grounding.listed_columns import TYPE
-from bmad_graph._checks.grounding.sql_columns import KEYWORDS, STARTS, Token, defined_in_brackets, tokens_of
+from bmad_graph._checks.grounding.sql_columns import (
+    KEYWORDS,
+    STARTS,
+    Token,
+    defined_in_brackets,
+    keeps_its_name,
+    tokens_of,
+)
 from bmad_graph._checks.grounding.strays.term import Term
 
 _BEFORE_A_PLACE = frozenset({"from", "join", "using", "update", "into", "table", "optimize", "mask", "filter"})
 _QUERIES = frozenset({"select", "merge", "update", "delete", "optimize", "insert", "alter"})
 _DBT_TABLE = re.compile(r"""\b(?:ref\(|source\(\s*['"]\w+['"],)\s*['"](\w+)['"]\s*\)""")
 _VALUE = re.compile(r"""^['"$@{]+(\w+)['"}]*$""")
+_ENGINES_OWN = re.compile(r"\b(?:information_schema|pg_catalog|system|sys)\.\w|\bpg_\w")
 _IS_A_TYPE = re.compile(TYPE)
 
 
@@ -30,7 +39,9 @@ def dbt_terms(code: str, number: int) -> Iterator[Term]:
 
 def _terms_in(tokens: list[Token]) -> Iterator[Term]:
     texts = [text.lower() if kind != "value" else "''" for kind, text, _ in tokens]
-    in_brackets = defined_in_brackets(texts)
+    if _ENGINES_OWN.search(" ".join(texts)):
+        return
+    made = defined_in_brackets(texts) | {text for text, following in pairwise(texts) if following == "->"}
     # What comes before the query, such as a new table's columns, is being made.
     start = next((at for at, text in enumerate(texts) if text in _QUERIES), len(texts))
     start = len(texts) if texts[:1] in (["grant"], ["revoke"]) else start
@@ -43,12 +54,15 @@ def _terms_in(tokens: list[Token]) -> Iterator[Term]:
         elif kind != "word" or texts[at] in KEYWORDS or after[:1] == ["("]:
             continue
         elif "." not in written:
-            is_used = at >= start and texts[at] not in in_brackets and _is_used(before, after)
+            is_used = at >= start and texts[at] not in made and _is_used(before, after)
+            is_used |= before[0] in ("as", ":") and keeps_its_name(texts, at)
             # In `extract(day from x)`, no table is read.
             is_a_table = before[0] in ("from", "join") and before[2] != "(" and before[1] != "distinct"
             yield Term(written, number, is_defined=not is_used, is_a_table=is_a_table)
-        elif before[0] not in _BEFORE_A_PLACE and at >= start and (parts := written.split("."))[1] != "*":
-            yield Term(parts[1], number, owner=parts[0])
+        elif before[0] not in _BEFORE_A_PLACE and at >= start:
+            owner, column, *_ = written.split(".")
+            is_a_field = before[0] == ":" or owner.lower() in made or owner.lower() == "window"
+            yield from [] if is_a_field or column == "*" else [Term(column, number, owner=owner)]
 
 
 def _is_used(before: list[str], after: list[str]) -> bool:
