@@ -75,6 +75,8 @@ COLUMN_USES = [
     "Use the `WORD` event time.",
     fenced("sql", "select sum(WORD) as WORD from {{ ref('dim_vendor') }} where WORD = :WORD"),
     fenced("python", 'total = F.sum("WORD").alias("WORD")'),
+    "Anyone should check `WORD`. Group `WORD` too.",
+    fenced("python", "rows = spark.table(name)\nis_late = rows.WORD > cutoff"),
     "A missing `WORD` fails the load.",
     "The report outputs `vendor_id`, `name` and `WORD`.",
     "| Output | Derived from |\n|---|---|\n| `spend_eur` | `WORD` |",
@@ -159,6 +161,8 @@ def test_one_definition_holds_here_and_in_later_documents(flagged, text):
         (fenced("mermaid", "sequenceDiagram\n  participant E as erp.payee_log"), "erp.payee_log"),
         (fenced("yaml", "config: ${workspace.file_path}/settings/live.toml"), "settings/live.toml"),
         (fenced("python", 'frame.select(tidy("surname"))'), "surname"),
+        ("Price it with `amount` from `finance.charges`.", "finance.charges"),
+        (fenced("mermaid", "flowchart LR\n  A[crm.contacts] --> B"), "crm.contacts"),
         ("See `finance.invoices`.", "finance.invoices"),
         (fenced("sql", "select * from {{ ref('payees') }}"), "payees"),
         (

@@ -52,7 +52,7 @@ class Doubts:
         half_real = HalfRealNames(self._scope, self._names, self._new, lambda word: word in self._defined)
         for line in (each for each in self._lines.values() if each.setting == "prose" or each.language == "mermaid"):
             for mention in (each for each in line.mentions if each not in self._judged[line.number]):
-                if is_dotted(mention.name) and (verdict := half_real.judge(mention)):
+                if is_dotted(mention.name) and (verdict := half_real.judge(mention, line)):
                     yield line.number, replace(verdict, standing="doubtful")
 
     def _is_stray(self, term: Term) -> bool:

@@ -1,21 +1,24 @@
-"""Dotted names that nothing around them marks as data, but of which a part is a real schema, table or column."""
+"""Dotted names that no verb marks as data, but that have a real part or stand where a table would."""
 
+import re
 from collections.abc import Callable
 
 from bmad_graph._checks.grounding import ordinary
 from bmad_graph._checks.grounding.claim import Verdict
-from bmad_graph._checks.grounding.mentions import Mention
+from bmad_graph._checks.grounding.mentions import Line, Mention
 from bmad_graph._checks.grounding.new_names import NewNames
 from bmad_graph._checks.grounding.strays.scope import Scope
 from bmad_graph._checks.grounding.table_names import TableNames
 from bmad_graph._discovery.search.query import fold
+
+_WHERE_ROWS_ARE = re.compile(r"\b(?:from|in|into|against) [`*]*$")
 
 
 class HalfRealNames:
     def __init__(self, scope: Scope, names: TableNames, new: NewNames, is_defined: Callable[[str], bool]) -> None:
         self._scope, self._names, self._new, self._is_defined = scope, names, new, is_defined
 
-    def judge(self, mention: Mention) -> Verdict | None:
+    def judge(self, mention: Mention, line: Line) -> Verdict | None:
         first, second, *rest = parts = mention.name.split(".")
         last = fold(parts[-1])
         if mention.cue == "other" or mention.is_call or mention.is_denied:
@@ -27,7 +30,20 @@ class HalfRealNames:
         if self._scope.has_schema(first) and not self._names.tables_called(first):
             is_other = ordinary.ATTRIBUTE.fullmatch(fold(second)) or (rest and not self._scope.has_column(last))
             return None if is_other else Verdict("table", f"{first}.{second}", "absent", self._scope.names_like(second))
-        return None if ordinary.OBJECT.fullmatch(fold(first)) else self._by_its_parts(first, second, rest)
+        if ordinary.OBJECT.fullmatch(fold(first)):
+            return None
+        return self._by_its_parts(first, second, rest) or (None if rest else self._by_its_place(mention, line))
+
+    def _by_its_place(self, mention: Mention, line: Line) -> Verdict | None:
+        first, second = fold(mention.name).split(".")
+        is_a_label = line.language == "mermaid" and mention.is_quoted
+        if not (is_a_label or _WHERE_ROWS_ARE.search(line.text, max(mention.start - 10, 0), mention.start)):
+            return None
+        if len(first) < 3 or not mention.name.islower() or "*" in second or ordinary.ATTRIBUTE.fullmatch(second):
+            return None
+        if self._is_defined(first) or self._scope.has_column(first) or self._names.is_a_place(first):
+            return None
+        return Verdict("table", mention.name, "absent", self._scope.names_like(second))
 
     def _by_its_parts(self, first: str, second: str, rest: list[str]) -> Verdict | None:
         if not rest and (tables := self._scope.tables_called(first)):

@@ -23,6 +23,11 @@ _CALLED_BEFORE = re.compile(
     r"|\b(?:(?:job|task|DAG|test|function|parameter|setting|CTE|topic|metric|helper|macro)s?|values) \(\**$",
     re.IGNORECASE,
 )
+_NO_NOUN = re.compile(
+    r"(?:^|[.:,\]*-] |\b(?:should|must|to|we|will|can|then|and|also|it|that|which) )"
+    r"(?:check|test|group|index|tag|label|format|profile|target|stage)s? (?:the )?\**$",
+    re.IGNORECASE,
+)
 _A_VALUE = re.compile(
     r"(?:`(?: column| field)?(?:,? which)? (?:is|are|be|in \()(?: not| still| now)?(?: either)? ?"
     r"|\ban? `\w+` of |`\w+`(?: \(|: ))\**$"
@@ -72,8 +77,9 @@ def is_something_else(before: str, after: str, title: str) -> bool:
     """`title` is that of its cell, in a row."""
     if _fills_a_cell(before, after):
         return bool(_MADE_UNDER.fullmatch(title))
+    is_called = _CALLED_BEFORE.search(before) and not _NO_NOUN.search(before)
     acts = _ACTS.match(after) and not _NO_SUBJECT.search(before)
-    return bool(acts or _CALLED_AFTER.match(after) or _CALLED_BEFORE.search(before) or _A_VALUE.search(before))
+    return bool(acts or _CALLED_AFTER.match(after) or is_called or _A_VALUE.search(before))
 
 
 def _fills_a_cell(before: str, after: str) -> bool:

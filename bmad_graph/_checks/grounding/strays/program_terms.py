@@ -29,6 +29,7 @@ _TAKES_OTHER_WORDS = re.compile(
 _TAKES_SQL = re.compile(r"expr|selectExpr|merge|expect\w*|eval")
 _IS_A_QUERY = re.compile(r"\s*(?:select|with|merge|insert|update|delete|create|alter)\s", re.IGNORECASE)
 _A_JOIN = re.compile(r"inner|left|right|outer|full|cross|semi|anti|(?:left|right|full)_?(?:anti|semi|outer)")
+_A_FRAME = re.compile(r"\b(\w++)(?:: DataFrame| = \(?\s*+(?:spark|dlt)\s*+\.(?:table|read|sql))")
 _NAME = re.compile(r"(?:\w+\.)?(\w+)")
 _LOOK_BACK = 3
 
@@ -56,6 +57,7 @@ def program_terms(code: str, number: int) -> Iterator[Term]:
 
 def _terms(code: str, number: int) -> Iterator[Term]:
     brackets, recent, position = [_Bracket("")], [""] * _LOOK_BACK, 0
+    frames = set(_A_FRAME.findall(code))
     for token in _TOKEN.finditer(code):
         number, position = number + code.count("\n", position, token.start()), token.start()
         text, inner, following = token[token.lastgroup or 0], brackets[-1], code[token.end() : token.end() + 100]
@@ -63,7 +65,7 @@ def _terms(code: str, number: int) -> Iterator[Term]:
         if token.lastgroup == "word":
             if recent[-1] != ".":
                 yield Term(text, number, is_defined=True)
-            elif _is_a_column(text, recent, following, brackets):
+            elif _is_a_column(text, recent, following, brackets, frames):
                 yield Term(text, number)
         elif token.lastgroup:
             is_a_value = recent[-1] in ("==", "!=", "===") or following.startswith(":")
@@ -109,10 +111,12 @@ def _in_a_string(text: str, number: int, key: str, inner: _Bracket) -> Iterator[
         )
 
 
-def _is_a_column(word: str, recent: list[str], following: str, brackets: list[_Bracket]) -> bool:
-    """As in `orders.total`, within a call that takes columns."""
+def _is_a_column(word: str, recent: list[str], following: str, brackets: list[_Bracket], frames: set[str]) -> bool:
+    """As in `orders.total`, where that is a data frame or stands within a call that takes columns."""
     if following.startswith("(") or word in OF_A_DATA_FRAME or recent[-3] == "." or not _may_be_a_frame(recent[-2]):
         return False
+    if recent[-2] in frames:
+        return word.islower() and word not in ("na", "stat")
     owners = (each.owner for each in brackets[-_LOOK_BACK:])
     return any(_TAKES_COLUMNS.fullmatch(name) or name in ("filter", "where", "withColumn", "when") for name in owners)
 
