@@ -77,6 +77,8 @@ COLUMN_USES = [
     fenced("python", 'total = F.sum("WORD").alias("WORD")'),
     "Anyone should check `WORD`. Group `WORD` too.",
     fenced("python", "rows = spark.table(name)\nis_late = rows.WORD > cutoff"),
+    "Count the crashes marked `WORD`.",
+    fenced("yaml", "numerator: count_if(WORD = 'won')"),
     "A missing `WORD` fails the load.",
     "The report outputs `vendor_id`, `name` and `WORD`.",
     "| Output | Derived from |\n|---|---|\n| `spend_eur` | `WORD` |",
@@ -200,6 +202,7 @@ def test_tables_and_files_can_be_doubtful_too(flagged, text, name):
             "sql", f"SELECT window.start, name:device.os_name, filter(status, a -> a.zip_code), name.given FROM {T}"
         ),
         fenced("sql", f"SELECT sum(n) AS n, count(*) AS count FROM (SELECT 1 AS n FROM {T} WHERE name = :who)"),
+        "We add one package, `lake.invoices`.",
         "`make backtest MODEL=waste`, `tests::test_load` and `merge_into()`.",
         "The plan is in `prd.md`, the pack in `_bmad/bmm/config.yaml`, and the data in `/Volumes/a/b.json`.",
         fenced("python", 'a.join(b, "vendor_id", "left_anti").where(F.col("status") == "on_hold")\nresponse.json()'),

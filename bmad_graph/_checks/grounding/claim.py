@@ -46,4 +46,4 @@ class Claim:
         if kind == "column":
             table, _, word = name.rpartition(".")
             return f"{word} looks like a column, but {table} has none of that name.{suggestion}"
-        return f"{name} looks like a {kind}, but is not in the {place}.{suggestion}"
+        return f"{name} looks like a {'path' if kind == 'file' else kind}, but is not in the {place}.{suggestion}"

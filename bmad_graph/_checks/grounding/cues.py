@@ -52,7 +52,7 @@ _OTHER = (
     r"|logger|variable|parameter|span|archive|file)s?"
 )
 _OTHER_BEFORE = re.compile(
-    rf"\b(?:{_OTHER}(?::| called| named)?|calls?|calling|imports?|emits?|subscribes? to|(?:config|cache|i18n) key"
+    rf"\b(?:{_OTHER}(?:[:,]| called| named)?|calls?|calling|imports?|emits?|subscribes? to|(?:config|cache|i18n) key"
     r"|(?:[Tt]he|Airflow|Databricks) (?:job|task|DAG)|DAG|(?:job|task|workflow|role|group) (?:called|named)"
     rf"|(?:OAuth|API) scopes?) {_OPENING}",
     re.IGNORECASE,

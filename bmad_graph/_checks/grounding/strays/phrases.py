@@ -17,7 +17,7 @@ _CALLED_BEFORE = re.compile(
     rf"\b(?:(?:{_THING}|value|reason|type|outcome|output)(?:e?s)?(?: are| is|:|,|(?<!s) of| such as)?"
     rf"|(?:{_MAKES})(?:e?s)?|called|named|tagged|(?:[a-z]+(?:ed|ing)|known|it|runs?) as(?! an? )|accepts|one of"
     r"|temp(?:orary)? view|calls?|calling|imports?|defaults? (?:to|is)|set to|becomes?"
-    r"|mark(?:s|ed)(?: it| them)?|(?:grant(?:s|ed)?|access)\b[^.;|]{0,60} to|owned by|pages?|to give"
+    r"|(?:marks? (?:it|them)|(?:is|are|be) marked)|(?:grant(?:s|ed)?|access)\b[^.;|]{0,60} to|owned by|pages?|to give"
     r"|extends? \S+ with|new (?:column|field)s?,|(?<=` )lacks?|table lacks)\**(?: (?:an?|the|either))? \**$"
     # After most nouns, as in "the policy (`policy_id`)", a bracket holds their column.
     r"|\b(?:(?:job|task|DAG|test|function|parameter|setting|CTE|topic|metric|helper|macro)s?|values) \(\**$",

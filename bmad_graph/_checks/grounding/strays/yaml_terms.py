@@ -12,6 +12,7 @@ from bmad_graph._checks.grounding.strays.term import Term
 _KEY = re.compile(r"([\w.-]+):(?: +|$)")
 _A_LIST = re.compile(r"( *)(\w+): *")
 _NAMED = re.compile(r"( *)- name: [\"']?(\w+)[\"']?(?: *+#.*| *)")
+_A_CALL = re.compile(r"(?!ref|source|var|env_var|doc)\w+\(")
 _IN_BRACES = re.compile(r"[{,] *(?=\w+: )")
 
 
@@ -24,7 +25,7 @@ def yaml_terms(block: Sequence[Line], is_new: Callable[[str], bool]) -> Iterator
         yield from all_defined(key, values[0][1])
         names = tuple(text for text, _ in values if text.isidentifier())
         for text, number in values:
-            if HOLDS_SQL.fullmatch(key):
+            if HOLDS_SQL.fullmatch(key) or _A_CALL.match(text):
                 yield from expression_terms(text, number)
             elif not text.isidentifier():
                 yield from [] if "ref(" in text or "source(" in text else all_defined(text, number)
