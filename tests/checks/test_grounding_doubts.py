@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bmad_graph._checks.grounding import exemptions
 from bmad_graph._checks.grounding.document import Grounding
 from bmad_graph._discovery.sources import Sources
 
@@ -266,6 +267,15 @@ def test_a_comment_takes_names_out_of_the_check(flagged):
     assert len(flagged(text)) == len(flagged(f"{text} Write `{comment}` to hide them.")) == 5
     assert [claim.verdict.name for claim in flagged(f"{text}\n\n{comment}")] == ["erp.gone"]
     assert [claim.verdict.name for claim in flagged(text, earlier=[comment])] == ["erp.gone"]
+
+
+def test_many_documents_are_not_read_again_for_each_one(sources, monkeypatch):
+    read, read_lines = [], exemptions.read_lines
+    monkeypatch.setattr(exemptions, "read_lines", lambda text: read.append(text) or read_lines(text))
+    texts = [f"Story {number} reads `{T}`." for number in range(50)]
+    grounding = Grounding(sources, texts)
+    assert all(grounding.claims(text) for text in texts)
+    assert len(texts) <= len(read) <= 2 * len(texts)
 
 
 def test_an_ending_in_common_is_no_reason_for_a_suggestion(flagged):

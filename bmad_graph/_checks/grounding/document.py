@@ -26,9 +26,10 @@ class Grounding:
     ) -> None:
         self._tables = TableNames(sources.catalogs) if sources.has_catalogs else None
         self._files = FileNames(sources.files, is_elsewhere) if sources.has_repositories else None
-        self._texts = list(earlier)
-        self._earlier = frozenset(mark for text in self._texts for mark in marked_new(text))
-        self._glossary = Glossary(self._texts, NewNames(self._earlier), self._tables) if self._tables else None
+        texts = list(earlier)
+        self._earlier = frozenset(mark for text in texts for mark in marked_new(text))
+        self._exempt = Exemptions().with_those_in(*texts)
+        self._glossary = Glossary(texts, NewNames(self._earlier), self._tables) if self._tables else None
         self._judge = cache(self._judge_anywhere)
         self._claims: dict[str, list[Claim]] = {}
 
@@ -41,7 +42,7 @@ class Grounding:
     def _read_claims(self, markdown: str) -> list[Claim]:
         lines = list(read_lines(markdown))
         in_use = frozenset(self._tables.named_in(lines) if self._tables else ())
-        exempt = Exemptions([*self._texts, markdown])
+        exempt = self._exempt.with_those_in(markdown)
         lines = [_with_cues(line, exempt.called_otherwise) for line in lines]
         judged = {line.number: dict(self._verdicts(line, in_use)) for line in lines}
         columns = _columns_of(in_use, self._tables) if self._tables else set()

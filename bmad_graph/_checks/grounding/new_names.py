@@ -53,15 +53,15 @@ class NewNames:
         marks = set(marks)
         self._columns = {mark.removeprefix(_ONLY_A_COLUMN) for mark in marks if mark.startswith(_ONLY_A_COLUMN)}
         self._marks = {mark.removeprefix("./").rstrip("/") for mark in marks if not mark.startswith(_ONLY_A_COLUMN)}
-        self._endings = {ending for mark in self._marks for ending in _endings(mark, "/" if "/" in mark else ".")}
+        self._endings = {ending for mark in self._marks for ending in endings_of(mark, "/" if "/" in mark else ".")}
 
     def covers_name(self, name: str, *, is_column: bool) -> bool:
         """A missing column's table exists, so only a mark on the column counts. A table's may be on its schema."""
         parts = fold(name).split(".")
-        if ".".join(parts) in self._endings or self._marks.intersection(_endings(".".join(parts), ".")):
+        if ".".join(parts) in self._endings or self._marks.intersection(endings_of(".".join(parts), ".")):
             return True
         if is_column:
-            return not self._columns.isdisjoint(_endings(".".join(parts), "."))
+            return not self._columns.isdisjoint(endings_of(".".join(parts), "."))
         return any(".".join(parts[:length]) in self._endings for length in range(1, len(parts)))
 
     def covers_table(self, name: str) -> bool:
@@ -78,6 +78,6 @@ class NewNames:
         return holds_a_new_file or heads[0] in self._endings or parts[-1] in self._marks or bool(self._marks & {*heads})
 
 
-def _endings(name: str, separator: str) -> list[str]:
+def endings_of(name: str, separator: str) -> list[str]:
     parts = name.split(separator)
     return [separator.join(parts[start:]) for start in range(len(parts))]

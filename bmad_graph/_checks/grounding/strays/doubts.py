@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from bmad_graph._checks.grounding import ordinary
 from bmad_graph._checks.grounding.claim import Judged, Verdict
@@ -11,7 +11,7 @@ from bmad_graph._checks.grounding.listed_columns import TYPE
 from bmad_graph._checks.grounding.mentions import Line, is_dotted
 from bmad_graph._checks.grounding.new_names import NewNames
 from bmad_graph._checks.grounding.sql_columns import KEYWORDS
-from bmad_graph._checks.grounding.strays.glossary import Glossary, terms_in
+from bmad_graph._checks.grounding.strays.glossary import Glossary, definitions_in, terms_in
 from bmad_graph._checks.grounding.strays.half_real import HalfRealNames
 from bmad_graph._checks.grounding.strays.scope import scope_of
 from bmad_graph._checks.grounding.strays.term import Term
@@ -36,6 +36,7 @@ class Doubts:
         self._lines = {line.number: line for line in lines}
         self._judged, self._names, self._new, self._earlier = judged, names, new, earlier
         self._terms = list(terms_in(lines, new))
+        self._definitions, self._is_defined = definitions_in(self._terms), cache(self._has_a_definition)
         self._scope = scope_of(lines, self._terms, names, earlier)
 
     def find(self, reported: Collection[str]) -> Iterator[tuple[int, Verdict]]:
@@ -49,7 +50,7 @@ class Doubts:
         for term, verdict in sorted(judged, key=lambda each: each[1].kind == "name"):
             best.setdefault(term.name, verdict)
         yield from ((term.line, best[term.name]) for term, _ in judged)
-        half_real = HalfRealNames(self._scope, self._names, self._new, lambda word: word in self._defined)
+        half_real = HalfRealNames(self._scope, self._names, self._new, self._is_defined)
         for line in (each for each in self._lines.values() if each.setting == "prose" or each.language == "mermaid"):
             for mention in (each for each in line.mentions if each not in self._judged[line.number]):
                 if is_dotted(mention.name) and (verdict := half_real.judge(mention, line)):
@@ -65,7 +66,7 @@ class Doubts:
             return False  # A struct's field.
         if not (term.is_a_table or term.line in self._about_data or (not word.isalpha() and self._is_about_data)):
             return False
-        return word not in self._defined and ("." in term.owner or not self._scope.has_column(word))
+        return not self._is_defined(word) and ("." in term.owner or not self._scope.has_column(word))
 
     def _judge(self, term: Term) -> Verdict | None:
         if term.is_a_table:
@@ -85,6 +86,12 @@ class Doubts:
             return None
         return Verdict("name", term.name, "doubtful", self._scope.names_like(term.name))
 
+    def _has_a_definition(self, word: str) -> bool:
+        def is_in(definitions: dict[str, list[Term]]) -> bool:
+            return any(map(self._is_a_definition, definitions.get(word, ())))
+
+        return is_in(self._definitions) or is_in(self._earlier.definitions)
+
     def _is_a_definition(self, term: Term) -> bool:
         listed = term.listed_with[:_MOST_IN_A_LIST] if term.is_defined else ()
         real = sum(fold(name) in self._scope.names for name in listed)
@@ -95,10 +102,6 @@ class Doubts:
         return [t for name in names for t in self._names.tables_called(name)] if len(names) <= _MOST_TABLES else []
 
     @cached_property
-    def _defined(self) -> set[str]:
-        return {fold(term.name) for term in (*self._terms, *self._earlier.definitions) if self._is_a_definition(term)}
-
-    @cached_property
     def _has_unknown_columns(self) -> bool:
         verdicts = (verdict for each in self._judged.values() for verdict in each.values())
         is_unread = any(each.kind == "table" and each.standing == "unverified" for each in verdicts)
@@ -107,7 +110,8 @@ class Doubts:
     @cached_property
     def _is_about_data(self) -> bool:
         """Whether at least half of the identifiers that it uses are real. An application's design has many others."""
-        used = {fold(term.name) for term in self._terms if not term.is_defined and "_" in term.name} - self._defined
+        used = {fold(term.name) for term in self._terms if not term.is_defined and "_" in term.name}
+        used = {word for word in used if not self._is_defined(word)}
         return 2 * len(used & self._scope.names.keys()) + len(self._scope.tables) >= len(used)
 
     @cached_property

@@ -1,6 +1,6 @@
 """The identifiers of a whole document, and what the documents before it have settled."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 
@@ -14,6 +14,7 @@ from bmad_graph._checks.grounding.strays.sql_terms import dbt_terms, sql_terms
 from bmad_graph._checks.grounding.strays.term import Term
 from bmad_graph._checks.grounding.strays.yaml_terms import yaml_terms
 from bmad_graph._checks.grounding.table_names import TableNames
+from bmad_graph._discovery.search.query import fold
 
 
 class Glossary:
@@ -23,8 +24,8 @@ class Glossary:
         self._texts, self._new, self._names = texts, new, names
 
     @cached_property
-    def definitions(self) -> list[Term]:
-        return [term for lines in self._lines for term in terms_in(lines, self._new) if term.is_defined]
+    def definitions(self) -> dict[str, list[Term]]:
+        return definitions_in(term for lines in self._lines for term in terms_in(lines, self._new))
 
     @cached_property
     def schemas(self) -> set[str]:
@@ -33,6 +34,14 @@ class Glossary:
     @cached_property
     def _lines(self) -> list[list[Line]]:
         return [list(read_lines(text)) for text in self._texts]
+
+
+def definitions_in(terms: Iterable[Term]) -> dict[str, list[Term]]:
+    """By their folded words."""
+    definitions: dict[str, list[Term]] = {}
+    for term in (each for each in terms if each.is_defined):
+        definitions.setdefault(fold(term.name), []).append(term)
+    return definitions
 
 
 def terms_in(lines: Sequence[Line], new: NewNames) -> Iterator[Term]:
