@@ -121,9 +121,7 @@ def _unchanged(marked: str, alarms: list[Claim]) -> Iterator[tuple[str, str, int
         yield row, claim.verdict.name, claim.lines[0], _level([claim])
 
 
-def _parts(
-    name: str,
-) -> set[str]:
+def _parts(name: str) -> set[str]:
     return set(filter(None, re.split(r"[./]", name.lower())))
 
 

@@ -45,8 +45,7 @@ class Grounding:
         exempt = self._exempt.with_those_in(markdown)
         lines = [_with_cues(line, exempt.called_otherwise) for line in lines]
         judged = {line.number: dict(self._verdicts(line, in_use)) for line in lines}
-        columns = _columns_of(in_use, self._tables) if self._tables else set()
-        loose = list(loose_columns(lines, judged, self._tables, in_use, columns)) if self._tables else []
+        loose = list(loose_columns(lines, judged, self._tables, in_use)) if self._tables else []
         added = {column_mark(verdict.name) for word, verdict in loose if word.is_new}
         new = NewNames(self._earlier | marks_in(lines) | added)
         found = [
@@ -61,7 +60,7 @@ class Grounding:
                 found.append((word.line, _unless_new(verdict, verdict.name, new)))
         if self._tables and self._glossary:
             reported = {fold(each.name.rpartition(".")[2]) for _, each in found}
-            doubts = Doubts(lines, judged, self._tables, new, self._glossary).find(reported)
+            doubts = Doubts(lines, judged, self._tables, in_use, new, self._glossary).find(reported)
             found += [(number, verdict) for number, verdict in doubts if not self._is_a_model(verdict)]
         if self._files:
             drawn = {number: _unless_new(each, each.name, new) for number, each in drawn_paths(lines, self._files)}
@@ -84,8 +83,7 @@ class Grounding:
     def _is_a_model(self, verdict: Verdict) -> bool:
         """One of dbt's need not be a table, or one of the same name."""
         is_a_bare_table = verdict.kind == "table" and "." not in verdict.name
-        file = self._files.look_up(f"{verdict.name}.sql") if self._files and is_a_bare_table else None
-        return bool(file and file.standing == "found")
+        return bool(is_a_bare_table and self._files and self._files.exists(f"{verdict.name}.sql"))
 
     def _verdicts(self, line: Line, in_use: frozenset[str]) -> Iterator[tuple[Mention, Verdict]]:
         for mention in line.mentions:
@@ -98,10 +96,6 @@ class Grounding:
     def _judge_anywhere(self, mention: Mention, in_use: frozenset[str]) -> Verdict | None:
         verdict = self._tables.judge(mention, in_use) if self._tables and is_dotted(mention.name) else None
         return verdict or (self._files.judge(mention) if self._files else None)
-
-
-def _columns_of(tables: Iterable[str], names: TableNames) -> set[str]:
-    return {fold(column.name) for name in tables for table in names.tables_called(name) for column in table.columns}
 
 
 def _with_cues(line: Line, called_otherwise: frozenset[str]) -> Line:

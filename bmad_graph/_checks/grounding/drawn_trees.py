@@ -53,8 +53,7 @@ def _entries(block: list[Line]) -> Iterator[_Entry]:
 def _verdicts(entries: list[_Entry], files: FileNames) -> Iterator[tuple[int, Verdict]]:
     # A single root is often the clone's own folder, under any name.
     has_one_root = sum(len(each.parts) == 1 for each in entries) == 1
-    root = files.look_up(entries[0].parts[0]) if has_one_root else None
-    skipped = int(has_one_root and not (root and root.standing == "found"))
+    skipped = int(has_one_root and not files.exists(entries[0].parts[0]))
     missing: set[tuple[str, ...]] = set()
     for entry in (each for each in entries if each.parts[skipped:]):
         path = "/".join([*(part.rstrip("/") for part in entry.parts[skipped:-1]), entry.parts[-1]])

@@ -47,6 +47,9 @@ class FileNames:
             return replace(verdict, standing="doubtful")
         return verdict if verdict and verdict.standing == "found" else None
 
+    def exists(self, path: str) -> bool:
+        return self._files.status(path) == "exists"
+
     def look_up(self, path: str) -> Verdict | None:
         status = self._files.status(path)
         if status == "exists":

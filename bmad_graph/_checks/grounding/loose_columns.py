@@ -18,7 +18,7 @@ _NEVER_A_COLUMN = re.compile(rf"{TYPE}|null|true|false|etc|\d.*", re.IGNORECASE)
 
 
 def loose_columns(
-    lines: Sequence[Line], judged: Judged, names: TableNames, in_use: Collection[str], columns_in_use: Collection[str]
+    lines: Sequence[Line], judged: Judged, names: TableNames, in_use: Collection[str]
 ) -> Iterator[tuple[Word, Verdict]]:
     """`in_use` holds the tables that the document names in full."""
 
@@ -49,7 +49,7 @@ def loose_columns(
         lists.append(([Word(name, at, "sure", may_be_a_table=False) for name, at in query.words], query.tables))
     # The columns of other tables, real or to be built, and whatever the document's code defines or its queries check.
     taken = {fold(word.name) for words, written in lists if not all(map(called, written)) for word in words}
-    taken.update(columns_in_use)
+    taken |= {fold(column.name) for name in in_use for table in called(name) for column in table.columns}
     taken |= {word for line in lines if line.setting != "prose" for word in re.findall(r"\w+", fold(line.text))}
     for words, written in lists:
         if words and all(found := [called(name) for name in written]):

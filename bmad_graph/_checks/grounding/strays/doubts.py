@@ -31,13 +31,19 @@ class Doubts:
     """One document's. It must name a real table, or nothing says that its words are about the catalog."""
 
     def __init__(
-        self, lines: Sequence[Line], judged: Judged, names: TableNames, new: NewNames, earlier: Glossary
+        self,
+        lines: Sequence[Line],
+        judged: Judged,
+        names: TableNames,
+        in_use: Collection[str],
+        new: NewNames,
+        earlier: Glossary,
     ) -> None:
         self._lines = {line.number: line for line in lines}
         self._judged, self._names, self._new, self._earlier = judged, names, new, earlier
         self._terms = list(terms_in(lines, new))
         self._definitions, self._is_defined = definitions_in(self._terms), cache(self._has_a_definition)
-        self._scope = scope_of(lines, self._terms, names, earlier)
+        self._scope = scope_of(in_use, self._terms, names, earlier)
 
     def find(self, reported: Collection[str]) -> Iterator[tuple[int, Verdict]]:
         """Each with its line. `reported` holds the words that have a verdict already."""
@@ -64,7 +70,7 @@ class Doubts:
             return False
         if fold(term.owner) in self._scope.columns and term.owner.lower() not in self._lines[term.line].aliases:
             return False  # A struct's field.
-        if not (term.is_a_table or term.line in self._about_data or (not word.isalpha() and self._is_about_data)):
+        if not (term.is_a_table or term.line in self._lines_about_data or (not word.isalpha() and self._is_about_data)):
             return False
         return not self._is_defined(word) and ("." in term.owner or not self._scope.has_column(word))
 
@@ -115,7 +121,7 @@ class Doubts:
         return 2 * len(used & self._scope.names.keys()) + len(self._scope.tables) >= len(used)
 
     @cached_property
-    def _about_data(self) -> set[int]:
+    def _lines_about_data(self) -> set[int]:
         """The lines of each section that names a table or a real column."""
         known = {term.line for term in self._terms if fold(term.name) in self._scope.columns}
         known |= {line for line, verdicts in self._judged.items() if any(v.kind != "file" for v in verdicts.values())}

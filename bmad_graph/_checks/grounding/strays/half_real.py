@@ -32,27 +32,28 @@ class HalfRealNames:
             return None if is_other else Verdict("table", f"{first}.{second}", "absent", self._scope.names_like(second))
         if ordinary.OBJECT.fullmatch(fold(first)):
             return None
-        return self._by_its_parts(first, second, rest) or (None if rest else self._by_its_place(mention, line))
-
-    def _by_its_place(self, mention: Mention, line: Line) -> Verdict | None:
-        first, second = fold(mention.name).split(".")
-        is_a_label = line.language == "mermaid" and mention.is_quoted
-        if not (is_a_label or _WHERE_ROWS_ARE.search(line.text, max(mention.start - 10, 0), mention.start)):
-            return None
-        if len(first) < 3 or not mention.name.islower() or "*" in second or ordinary.ATTRIBUTE.fullmatch(second):
-            return None
-        if self._is_defined(first) or self._scope.has_column(first) or self._names.is_a_place(first):
-            return None
-        return Verdict("table", mention.name, "absent", self._scope.names_like(second))
-
-    def _by_its_parts(self, first: str, second: str, rest: list[str]) -> Verdict | None:
         if not rest and (tables := self._scope.tables_called(first)):
             verdict = self._names.judge_column(tables, second)
             is_new = self._new.covers_name(verdict.name, is_column=True)
             return verdict if verdict.standing == "absent" and not is_new else None
-        if len(first) < 3 or not self._scope.is_in_style(first) or self._names.is_a_place(first):
+        if len(first) < 3 or self._has_a_meaning(fold(first)):
             return None
-        if self._is_defined(fold(first)) or self._scope.has_column(fold(first)):
+        return self._by_its_parts(first, second, rest) or (None if rest else self._by_its_place(mention, line))
+
+    def _has_a_meaning(self, word: str) -> bool:
+        return self._names.is_a_place(word) or self._is_defined(word) or self._scope.has_column(word)
+
+    def _by_its_place(self, mention: Mention, line: Line) -> Verdict | None:
+        second = fold(mention.name).partition(".")[2]
+        is_a_label = line.language == "mermaid" and mention.is_quoted
+        if not (is_a_label or _WHERE_ROWS_ARE.search(line.text, max(mention.start - 10, 0), mention.start)):
+            return None
+        if not mention.name.islower() or "*" in second or ordinary.ATTRIBUTE.fullmatch(second):
+            return None
+        return Verdict("table", mention.name, "absent", self._scope.names_like(second))
+
+    def _by_its_parts(self, first: str, second: str, rest: list[str]) -> Verdict | None:
+        if not self._scope.is_in_style(first):
             return None
         if not rest and self._scope.has_column(fold(second)):
             return Verdict("table", first, "absent", self._scope.names_like(first))

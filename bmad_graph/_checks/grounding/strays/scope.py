@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import cache, cached_property
 
-from bmad_graph._checks.grounding.mentions import Line
 from bmad_graph._checks.grounding.strays.glossary import Glossary
 from bmad_graph._checks.grounding.strays.term import Term
 from bmad_graph._checks.grounding.table_names import TableNames
@@ -60,9 +59,9 @@ class Scope:
         return {table.full_name.rpartition(".")[0] for table in self.tables} | self._earlier.schemas
 
 
-def scope_of(lines: Sequence[Line], terms: Sequence[Term], names: TableNames, earlier: Glossary) -> Scope:
+def scope_of(in_use: Iterable[str], terms: Sequence[Term], names: TableNames, earlier: Glossary) -> Scope:
     bare = (term.name for term in terms if term.is_a_table or ("_" in term.name and not term.is_defined))
-    scope = Scope([*names.named_in(lines), *bare], names, earlier)
+    scope = Scope([*in_use, *bare], names, earlier)
     if not scope.tables:
         return scope  # A plain word is too often some table's name to show that a document is about the catalog.
     plain = (t.name for t in terms if t.name.isalpha() and not t.is_defined and fold(t.name) not in scope.names)

@@ -13,4 +13,4 @@ class Term:
     """If most of these are real columns, it is meant as one too, whatever the text seems to say."""
     is_a_table: bool = False
     owner: str = ""
-    """The dotted name that the text gives it to, as in "`x` in `erp.vendor`"."""
+    """What the text gives it to: the table in "`x` in `erp.vendor`", or the alias in `v.x`."""
